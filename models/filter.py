@@ -1,0 +1,224 @@
+"""The Rao-Blackwellised particle filter over χ (Liu and Lehrmann, "DynaConF", 2022).
+
+An encoder supplies features z and a standardised innovation e. The filter tracks χ in
+
+    e = χ·z + N(0, noise),
+
+where χ takes a small random walk and now and then restarts from its prior. Given the time of the last
+restart this is a Kalman filter, so each particle is one Kalman filter, for one such time. The paper samples
+restarts; here they are proposed with their exact weights, and the lightest particles make room. That needs
+no random numbers, and with room for every proposal it is the exact filter.
+
+Particles are the rows of one array: the columns below, then the mean, then the covariance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motecast.models.arrays import Floats, Integers
+from motecast.models.kernels import kernel
+
+LOG_WEIGHT, AGE, RESTARTED, NOISE, NOISE_EVIDENCE, MEAN = range(6)
+EMPTY = -1e30
+RECENT_STEPS = 32  # a change is a restart this recent
+
+Particles = NDArray[np.floating]
+
+
+class Prior(NamedTuple):
+    restart: float  # the probability per step
+    walk_variance: Floats  # [feature]
+    restart_variance: Floats  # [kind, feature]; a restart draws from one of several priors, equally likely
+    noise_evidence: Floats  # [kind]; in observations, that the noise has variance 1. Infinity fixes it.
+    spacing: int  # restarts are pooled and proposed this many steps apart
+
+
+class Posterior(NamedTuple):
+    names: tuple[str, ...]
+    mean: Floats  # [feature]
+    deviation: Floats  # [feature]
+    noise_deviation: float
+    change_probability: float
+
+
+def particle_width(features: int) -> int:
+    return MEAN + features + features * features
+
+
+@kernel
+def _restart(particle: Particles, prior: Prior, kind: int, log_weight: float, restarted: float) -> None:
+    size = len(prior.walk_variance)
+    particle[:] = 0.0
+    particle[LOG_WEIGHT], particle[RESTARTED] = log_weight, restarted
+    particle[NOISE], particle[NOISE_EVIDENCE] = 1.0, prior.noise_evidence[kind]
+    for a in range(size):
+        particle[MEAN + size + a * size + a] = prior.restart_variance[kind, a]
+
+
+@kernel
+def start(particles: Particles, prior: Prior) -> None:
+    kinds = len(prior.noise_evidence)
+    particles[:] = 0.0
+    particles[:, LOG_WEIGHT] = EMPTY
+    for kind in range(kinds):
+        _restart(particles[kind], prior, kind, -np.log(kinds), 0.0)
+
+
+@kernel
+def _vacate(particles: Particles) -> int:
+    """Free the lightest particle. The one closest to it in age stands in for it, and takes its weight."""
+    lightest = heir = -1
+    for i in range(len(particles)):
+        if particles[i, LOG_WEIGHT] <= EMPTY:
+            return i
+        if particles[i, AGE] and (lightest < 0 or particles[i, LOG_WEIGHT] < particles[lightest, LOG_WEIGHT]):
+            lightest = i
+    nearest = np.inf
+    for i in range(len(particles)):
+        apart = abs(particles[i, AGE] - particles[lightest, AGE])
+        if i != lightest and particles[i, AGE] and apart < nearest:
+            heir, nearest = i, apart
+    if heir >= 0:
+        weights = particles[:, LOG_WEIGHT]
+        weights[heir] = np.logaddexp(weights[heir], weights[lightest])
+    return lightest
+
+
+@kernel
+def move(particles: Particles, prior: Prior, elapsed: int) -> None:
+    """Let `elapsed` steps pass: χ walks, and may have restarted."""
+    size, kinds, pooled = len(prior.walk_variance), len(prior.noise_evidence), np.inf
+    for particle in particles:
+        if particle[LOG_WEIGHT] > EMPTY:
+            particle[AGE] += elapsed
+            pooled = min(pooled, particle[AGE])
+            for a in range(size):
+                particle[MEAN + size + a * size + a] += elapsed * prior.walk_variance[a]
+    if pooled < prior.spacing or prior.restart == 0:
+        return
+    log_survival = max(pooled * np.log1p(-prior.restart), -50.0)
+    for particle in particles:
+        particle[LOG_WEIGHT] += log_survival
+    for kind in range(kinds):
+        _restart(particles[_vacate(particles)], prior, kind, np.log(-np.expm1(log_survival) / kinds), 1.0)
+
+
+@kernel
+def _condition(particle: Particles, features: Floats, innovation: float, gain: Floats) -> float:
+    """One Kalman update. Returns the log-density that the particle gave the innovation."""
+    size = len(features)
+    miss, variance = innovation, np.float64(particle[NOISE])
+    for a in range(size):
+        miss -= particle[MEAN + a] * features[a]
+        gain[a] = 0.0
+        for b in range(size):
+            gain[a] += particle[MEAN + size + a * size + b] * features[b]
+        variance += gain[a] * features[a]
+    variance = max(variance, particle[NOISE])  # rounding must not make the covariance count against it
+    for a in range(size):
+        particle[MEAN + a] += gain[a] * miss / variance
+        for b in range(a + 1):
+            shrunk = particle[MEAN + size + a * size + b] - gain[a] * gain[b] / variance
+            particle[MEAN + size + a * size + b] = particle[MEAN + size + b * size + a] = shrunk
+    surprise = miss * miss / variance
+    particle[NOISE_EVIDENCE] += 1
+    particle[NOISE] = max(particle[NOISE] * (1 + (surprise - 1) / particle[NOISE_EVIDENCE]), 0.01)
+    return float(-0.5 * (surprise + np.log(2 * np.pi * variance)))
+
+
+@kernel
+def observe(particles: Particles, features: Floats, innovation: float, gain: Floats) -> float:
+    """Condition on one innovation, using `gain` [feature] as scratch. Returns its log-likelihood."""
+    heaviest = total = 0.0
+    for particle in particles:
+        if particle[LOG_WEIGHT] > EMPTY:
+            particle[LOG_WEIGHT] += max(_condition(particle, features, innovation, gain), -1e6)
+            if total == 0 or particle[LOG_WEIGHT] > heaviest:
+                total = 1 + (total * np.exp(heaviest - particle[LOG_WEIGHT]) if total else 0.0)
+                heaviest = particle[LOG_WEIGHT]
+            else:
+                total += np.exp(particle[LOG_WEIGHT] - heaviest)
+    for particle in particles:
+        if particle[LOG_WEIGHT] > EMPTY:
+            particle[LOG_WEIGHT] = (particle[LOG_WEIGHT] - heaviest) - np.log(total)
+    return float(heaviest + np.log(total))
+
+
+@kernel
+def run(particles: Particles, prior: Prior, features: Floats, innovations: Floats, elapsed: Integers) -> float:
+    """Filter a sequence in place. A NaN innovation only lets time pass. Returns the log-likelihood."""
+    gain, log_likelihood = np.empty(features.shape[1]), 0.0
+    for t, innovation in enumerate(innovations):
+        move(particles, prior, elapsed[t])
+        if not np.isnan(innovation):
+            log_likelihood += observe(particles, features[t], innovation, gain)
+    return log_likelihood
+
+
+@kernel
+def _cholesky(particle: Particles, root: Floats) -> None:
+    """A square root of the covariance that tolerates directions with no variance left."""
+    size = len(root)
+    for a in range(size):
+        for b in range(a + 1):
+            rest = np.float64(particle[MEAN + size + a * size + b])
+            for c in range(b):
+                rest -= root[a, c] * root[b, c]
+            if a == b:
+                root[a, a] = np.sqrt(max(rest, 0.0))
+            else:
+                root[a, b] = rest / root[b, b] if root[b, b] > 1e-9 else 0.0
+
+
+@kernel
+def draw(particles: Particles, places: Integers, normals: Floats, draws: Particles) -> None:
+    """Draw χ for each path into `draws` [feature + 1, path]; the last row is the noise's deviation.
+
+    Particles get paths in proportion to their weights, dealt in the order `places` [path]. `normals` is
+    [feature, path].
+    """
+    size, paths = normals.shape
+    root, reached, dealt = np.zeros((size, size)), 0.0, 0
+    weights = np.exp(particles[:, LOG_WEIGHT].astype(np.float64))
+    weights /= weights.sum()
+    # An order that does not depend on which row a particle happens to occupy.
+    for i in np.argsort(particles[:, AGE] + 0.5 / (1 + particles[:, NOISE_EVIDENCE].astype(np.float64))):
+        particle = particles[i]
+        reached += weights[i]
+        share = min(int(reached * paths + 0.5), paths) - dealt
+        if share:
+            _cholesky(particle, root)
+        for path in places[dealt : dealt + share]:
+            for a in range(size):
+                value = np.float64(particle[MEAN + a])
+                for b in range(a + 1):
+                    value += root[a, b] * normals[b, path]
+                draws[a, path] = value
+            draws[size, path] = np.sqrt(particle[NOISE])
+        dealt += share
+
+
+@kernel
+def moments(particles: Particles, mean: Floats, variance: Floats) -> tuple[float, float]:
+    """Fill the posterior mean and variance of χ. Returns the noise variance and the change probability."""
+    size, noise, changed = len(mean), 0.0, 0.0
+    mean[:] = variance[:] = 0.0
+    for particle in particles:
+        weight = np.exp(np.float64(particle[LOG_WEIGHT]))
+        noise += weight * particle[NOISE]
+        changed += weight * particle[RESTARTED] * (particle[AGE] < RECENT_STEPS)
+        for a in range(size):
+            centre = np.float64(particle[MEAN + a])
+            mean[a] += weight * centre
+            variance[a] += weight * (particle[MEAN + size + a * size + a] + centre * centre)
+    for a in range(size):
+        variance[a] = max(variance[a] - mean[a] * mean[a], 0.0)
+    return noise, min(changed, 1.0)
+
+
+def posterior_of(particles: Particles, names: tuple[str, ...]) -> Posterior:
+    mean, variance = np.empty(len(names)), np.empty(len(names))
+    noise, changed = moments(particles, mean, variance)
+    return Posterior(names, mean, np.sqrt(variance), noise**0.5, changed)

@@ -1,0 +1,34 @@
+"""χ for the streaming encoder: what it multiplies, and its prior.
+
+The innovation is an observation's normal score under the encoder's one-step quantiles. It is standard normal
+when the encoder is right, whatever the shape of the data, so χ = 0 means "the encoder is right".
+"""
+
+import numpy as np
+
+from motecast.models.filter import Prior
+
+FEATURE_NAMES = ("bias", "expected_move", "last_innovation", "last_deviation")
+BIAS, EXPECTED_MOVE, LAST_INNOVATION, LAST_DEVIATION = range(len(FEATURE_NAMES))
+BIAS_FEATURE = 0.3
+DEVIATION_UNIT = 1.25  # turns the frame's scale, a mean absolute error, into a standard deviation
+LARGEST_FEATURE = 5.0
+LARGEST_INNOVATION = 4.0
+
+PARTICLES = 16
+
+# χ is learnt one step ahead, and counts for less at each further step: at full strength it harms real series.
+FADE = 0.7
+ADAPTED_STEPS = 8
+
+# A restart finds the encoder either nearly right or clearly wrong, about the mean and the noise alike.
+PRIOR = Prior(
+    restart=0.002,
+    walk_variance=np.full(len(FEATURE_NAMES), 1e-7),
+    restart_variance=np.outer([0.03**2, 0.4**2], np.ones(len(FEATURE_NAMES))),
+    noise_evidence=np.array([200.0, 12.0]),
+    spacing=4,
+)
+
+# χ held at 0, to measure what it adds.
+STATIC_PRIOR = Prior(0.0, PRIOR.walk_variance * 0, PRIOR.restart_variance * 0, np.full(2, np.inf), 4)

@@ -1,0 +1,98 @@
+"""The streaming encoder's network: from a sketch's features to quantiles of each step ahead.
+
+It never outputs a level. It chooses weights over the levels and error sizes that the sketch supplies, so it
+is indifferent to scale and precise on clean series.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from motecast.models.noise import DECAYS
+from motecast.models.streaming.features import AHEAD_GROUPS, ORIGIN_GROUPS, Groups, group_widths
+from motecast.models.streaming.knots import KNOT_SPACING, KNOTS, MEDIAN_KNOT
+
+
+class _Compress(nn.Module):
+    """A signed logarithm. Sizes are magnified first, so that they stay distinct far below one."""
+
+    gain: Tensor
+    shift: Tensor
+
+    def __init__(self, groups: Groups) -> None:
+        super().__init__()
+        is_size = torch.tensor([name == "sizes" for name in groups])
+        is_size = is_size.repeat_interleave(torch.tensor(group_widths(groups)))
+        self.register_buffer("gain", torch.where(is_size, 500.0, 2.0), persistent=False)
+        self.register_buffer("shift", torch.where(is_size, 5.5, 0.0), persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        # An absent size is exactly zero, and stays zero.
+        return (features.abs().mul_(self.gain).add_(1).log_() - self.shift).mul_(features.sign())
+
+
+class StreamingNetwork(nn.Module):
+    cumulate: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.origin_widths, self.ahead_widths = group_widths(ORIGIN_GROUPS), group_widths(AHEAD_GROUPS)
+        levels, nudges, sizes, _ = self.origin_widths
+        ahead_levels, drifts, ahead_nudges, ahead_sizes, _ = self.ahead_widths
+        self.choices = [levels + ahead_levels, drifts, nudges + ahead_nudges, sizes + ahead_sizes, KNOTS - 1]
+
+        self.compress_origin, self.compress_ahead = _Compress(ORIGIN_GROUPS), _Compress(AHEAD_GROUPS)
+        self.read_origin = nn.Linear(sum(self.origin_widths), 2 * width)
+        self.mix_origin = nn.Linear(2 * width, 2 * width)
+        self.read_ahead = nn.Linear(sum(self.ahead_widths), width)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
+            for _ in range(2)
+        )
+        self.choose = nn.Linear(width, sum(self.choices))
+        self.respond = nn.Linear(2 * width, len(DECAYS) - 1)
+        self._start_plainly()
+
+        # Row g adds gap g to the knots above it, or takes it from those below, so the median stays put.
+        above = (torch.arange(KNOTS) > torch.arange(KNOTS - 1)[:, None]).float()
+        self.register_buffer("cumulate", (above - above[:, MEDIAN_KNOT, None]) * KNOT_SPACING, persistent=False)
+
+    @torch.no_grad()
+    def _start_plainly(self) -> None:
+        """Begin as an even average with no drift and independent steps."""
+        for layer in (self.choose, self.respond):
+            layer.weight.zero_()
+            layer.bias.zero_()
+        self.choose.bias[self.choices[0]] = 5.0
+
+    def forward(self, origin: Tensor, ahead: Tensor) -> tuple[Tensor, Tensor]:
+        """Map origin [series, feature] and ahead [series, step, feature] to a forecast in the frame's units.
+
+        Returns quantiles [series, step, knot] and the impulse response as weights on `DECAYS` [series, term].
+        """
+        summary = nn.functional.silu(self.read_origin(self.compress_origin(origin)))
+        offset, gate = self.mix_origin(summary)[:, None].chunk(2, -1)
+        step = self.read_ahead(self.compress_ahead(ahead))
+        hidden = torch.addcmul(offset + step, gate.tanh(), step)
+        for block in self.blocks:
+            hidden = hidden + block(hidden)
+        pick, lean, push, size, gaps = self.choose(hidden).float().split(self.choices, -1)
+        later_terms = 0.2 * self.respond(summary).float()
+
+        with torch.autocast(origin.device.type, enabled=False):
+            levels, nudges, sizes, _ = origin.split(self.origin_widths, -1)
+            ahead_levels, drifts, ahead_nudges, ahead_sizes, _ = ahead.split(self.ahead_widths, -1)
+            median = (
+                _weigh(pick.softmax(-1), levels, ahead_levels)
+                + (lean.softmax(-1) * drifts).sum(-1, keepdim=True)
+                + 0.1 * _weigh(push, nudges, ahead_nudges)
+            )
+            spread = _weigh(size.softmax(-1), sizes, ahead_sizes) + 1e-5
+            quantiles = torch.addcmul(median, spread, gaps.clamp(-9, 6).exp() @ self.cumulate)
+            # The term that decays at once makes the response start at exactly one.
+            return quantiles, torch.cat([1 - later_terms.sum(-1, keepdim=True), later_terms], -1)
+
+
+def _weigh(weights: Tensor, of_origin: Tensor, of_step: Tensor) -> Tensor:
+    """Sum weights[series, step, :] over values that belong to the origin, then values of each step."""
+    shared, own = weights.split([of_origin.shape[-1], of_step.shape[-1]], -1)
+    return (shared * of_origin[:, None]).sum(-1, keepdim=True) + (own * of_step).sum(-1, keepdim=True)

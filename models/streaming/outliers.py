@@ -1,0 +1,77 @@
+"""The gate that keeps wild values out of the sketch.
+
+A value far beyond anything seen is held back, as if it were missing, so one bad reading leaves no trace.
+Each value held back widens the gate, so a lasting move or a spike that recurs soon gets through.
+"""
+
+import numpy as np
+
+from motecast.models.arrays import Floats, Integers, Record, Records
+from motecast.models.kernels import kernel
+from motecast.models.streaming.profiles import MAIN_SLOT, PERIOD
+from motecast.models.streaming.sketch import OPENING, SCALE_LEVEL, SKETCH, SLOW_ERROR, absorb
+
+USUAL_ERRORS_ALLOWED = 24.0
+WIDENING = 10.0
+
+
+@kernel
+def _allowance_without_noise(level: float) -> float:
+    """A series that has never moved has only its level for a unit, and at zero not even that."""
+    return 10 * abs(level) if level else np.inf
+
+
+@kernel
+def allowance_of(sketch: Record) -> float:
+    """How far from the recent level a value may lie and still be believed at once."""
+    if sketch.count < 4:
+        return np.inf
+    error = sketch.level_error[SCALE_LEVEL, SLOW_ERROR]
+    usual = USUAL_ERRORS_ALLOWED * error * (1 + 100 / sketch.count**2)
+    return float(max(usual if error else _allowance_without_noise(sketch.level[0]), sketch.reach))
+
+
+@kernel
+def _review_opening(sketches: Records, tables: Floats, geometry: Integers, work: Record) -> None:
+    """The first values had nothing to be judged against. If any now looks wild, start again without it."""
+    values, times = sketches[0].opening_value.copy(), sketches[0].opening_time.copy()
+    middle = np.median(values)
+    departures = np.abs(values - middle)
+    spread = np.sort(departures)[-3]
+    allowance = 2 * USUAL_ERRORS_ALLOWED * spread if spread else _allowance_without_noise(middle)
+    if departures.max() <= allowance:
+        return
+    sketches[:] = np.zeros(1, SKETCH)
+    tables[:] = 0.0
+    for i in range(OPENING):
+        value = values[i] if departures[i] <= allowance else middle
+        absorb(sketches[0], tables, geometry, times[i, 0], times[i, 1], value, work)
+    sketches[0].reach = WIDENING * allowance
+
+
+@kernel
+def offer(
+    sketches: Records, tables: Floats, geometry: Integers, step: int, clock: int, value: float, work: Record
+) -> bool:
+    """Absorb `value` into `sketches[0]` unless it is wild. Returns whether it was absorbed."""
+    sketch = sketches[0]
+    departure = min(abs(value - sketch.level[0]), abs(value - sketch.level[SCALE_LEVEL]))
+    allowance = allowance_of(sketch)
+    if departure > allowance:
+        sketch.reach = min(2 * departure, WIDENING * allowance)
+        sketch.held_value = value
+        sketch.held_count += 1
+        return False
+    # A flat stretch says nothing about how far the series moves when it does.
+    if sketch.count and value != sketch.level[0]:
+        memory = max(700, 7 * geometry[MAIN_SLOT, PERIOD])
+        sketch.reach = max(sketch.reach * (1 - 1 / memory), 3 * departure)
+    sketch.held_count = 0.0
+    seen = int(sketch.count)
+    absorb(sketch, tables, geometry, step, clock, value, work)
+    if seen < OPENING:
+        sketch.opening_value[seen] = value
+        sketch.opening_time[seen, 0], sketch.opening_time[seen, 1] = step, clock
+        if seen == OPENING - 1:
+            _review_opening(sketches, tables, geometry, work)
+    return True

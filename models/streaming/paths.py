@@ -1,0 +1,99 @@
+"""Sample paths of the streaming model, with no further network call.
+
+A path is a sequence of innovations. The impulse response carries each one forward to later steps, and the
+sum at a step, as a normal score, is read off that step's quantiles. χ shifts and scales the first few
+innovations. The response is a sum of fixed decays, so the noise is carried once, in a table, and the cost
+is linear in the horizon.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.signal import lfilter
+from torch import Tensor
+
+from motecast.models import noise
+from motecast.models.filter import Prior
+from motecast.models.noise import DECAYS, PATHS
+from motecast.models.streaming import chi
+from motecast.models.streaming.chi import ADAPTED_STEPS
+from motecast.models.streaming.knots import MEDIAN_KNOT, local_spread, value_at
+
+
+class Starts(NamedTuple):
+    """Where each series' paths set out from."""
+
+    draws: Tensor  # [series, feature + 1, path]; χ, then the noise's deviation
+    resting: Tensor  # [series]; the level that deviations are measured from, in the frame's units
+    newest: Tensor  # [series]
+    last_innovation: Tensor  # [series]
+    fade: Tensor  # [series]; below 1 if the newest steps were missing
+
+
+@lru_cache(maxsize=8)
+def _carried_tables(steps: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Under each decay: the noise carried to each step [decay, step, path], and the share of each early
+    innovation that reaches it [decay, step, early step]."""
+
+    def carried(impulses: np.ndarray) -> Tensor:
+        terms = [lfilter([1.0], [1.0, -decay], impulses, axis=0).astype(np.float32) for decay in DECAYS]
+        return torch.from_numpy(np.stack(terms)).to(device)
+
+    return carried(noise.innovations()[:steps]), carried(np.eye(steps, ADAPTED_STEPS))
+
+
+class PathSampler:
+    def __init__(self, prior: Prior, device: torch.device) -> None:
+        self.device = device
+        kept, added = noise.prior_motion(prior, ADAPTED_STEPS)
+        fades = chi.FADE ** np.arange(ADAPTED_STEPS)[:, None]
+        self.fades = self._tensor(fades)
+        self.kept = self._tensor(kept[:, None] * fades[..., None, None])
+        self.added = self._tensor(added[:, None] * fades[..., None, None])
+        self.plain = self._tensor(noise.innovations()[:ADAPTED_STEPS])
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self.device)
+
+    def sample(self, quantiles: Tensor, response: Tensor, starts: Starts) -> Tensor:
+        """Paths [series, step, path] from quantiles [series, step, knot], both in the frame's units."""
+        series, horizon, _ = quantiles.shape
+        early = min(horizon, ADAPTED_STEPS)
+        carried_noise, reach = _carried_tables(max(64, 1 << (horizon - 1).bit_length()), self.device)
+        sums = (response @ carried_noise[:, :horizon].flatten(1)).view(series, horizon, PATHS)
+        reach = (response @ reach[:, :horizon].flatten(1)).view(series, horizon, -1)[..., :early]
+        deviation = torch.linalg.vector_norm(sums, dim=-1, keepdim=True) / PATHS**0.5
+
+        feature_maps = _feature_maps(quantiles[:, :early], reach[:, :early] / deviation[:, :early], starts)
+        innovations = self._adapted_innovations(feature_maps, starts)
+        return value_at(quantiles, sums.baddbmm_(reach, innovations - self.plain[:early]).div_(deviation))
+
+    def _adapted_innovations(self, feature_maps: Tensor, starts: Starts) -> Tensor:
+        """The early innovations [series, step, path], each shifted by χ·z, where z follows the path so far."""
+        early, fade = len(feature_maps), starts.fade[:, None, None]
+        chi_paths = torch.addcmul(self.added[:early], self.kept[:early], starts.draws[:, :-1] * fade)
+        sizes = (starts.draws[:, -1:].log() * fade * self.fades[:early]).exp_()
+        innovations = torch.nn.functional.pad(sizes * self.plain[:early], (0, 0, 0, 1), value=1.0)
+        for feature_map, chi_now, innovation in zip(feature_maps, chi_paths, innovations.unbind(1), strict=False):
+            features = torch.bmm(feature_map, innovations).clamp_(-chi.LARGEST_FEATURE, chi.LARGEST_FEATURE)
+            innovation.add_(features.mul_(chi_now).sum(1))
+        return innovations[:, :early]
+
+
+def _feature_maps(quantiles: Tensor, score_reach: Tensor, starts: Starts) -> Tensor:
+    """χ's features at each early step as affine maps of the innovations: [step, series, feature, step + 1]."""
+    series, early, _ = quantiles.shape
+    slopes = (local_spread(quantiles)[..., None] * score_reach).transpose(0, 1) / chi.DEVIATION_UNIT
+    offsets = (quantiles[..., MEDIAN_KNOT].T - starts.resting) / chi.DEVIATION_UNIT
+    maps = quantiles.new_zeros(early, series, len(chi.FEATURE_NAMES), early + 1)
+    bias, expected_move, last_innovation, last_deviation = maps.unbind(2)
+    bias[..., -1] = chi.BIAS_FEATURE
+    expected_move[..., :-1], expected_move[..., -1] = slopes, offsets
+    last_deviation[1:] = expected_move[:-1]
+    last_deviation[0, :, -1] = (starts.newest - starts.resting) / chi.DEVIATION_UNIT
+    expected_move.diagonal(dim1=0, dim2=2).zero_()  # a step's own innovation is not yet known
+    last_innovation.diagonal(-1, dim1=0, dim2=2).fill_(1.0)
+    last_innovation[0, :, -1] = starts.last_innovation
+    return maps

@@ -1,0 +1,153 @@
+"""Random series that look like what people measure. The shipped model has seen nothing else."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import lfilter
+
+from motecast.models.arrays import Floats
+from motecast.models.training.calendars import Calendar, draw_calendar, draw_season
+from motecast.models.training.shapes import Dice, decayed, standardised
+
+
+@dataclass(frozen=True)
+class SyntheticSeries:
+    values: Floats  # NaN where missing
+    calendar: Calendar
+
+
+def draw_series(rng: np.random.Generator) -> SyntheticSeries:
+    calendar = draw_calendar(rng)
+    kind = rng.random()
+    if kind < 0.06:
+        length = max(calendar.length, 7000 if calendar.length > 1500 else 0)
+    else:
+        length = 30 + int(calendar.length * min(rng.uniform(0.05, 1.6), 1))
+    dice = Dice(rng, length)
+    is_plain = dice.chance(0.5 if kind < 0.06 else 0.19)
+    values = _plain(dice, calendar) if is_plain else _measured(dice, _composite(dice, calendar))
+    return SyntheticSeries(_damaged(dice, values), calendar)
+
+
+def _plain(dice: Dice, calendar: Calendar) -> Floats:
+    """A textbook process, which must be forecast as the textbook would."""
+    kind, noise = dice.rng.random(), dice.normal() if dice.chance(0.7) else dice.shocks()
+    season = dice.repeated(calendar.main, dice.time) if calendar.main and dice.chance(0.25) else 0 * noise
+    if kind < 0.14:
+        mean = dice.size(0.03, 50) * np.exp(dice.size(0.1, 1) * season.clip(-3, 3))
+        lumps = 1 if dice.chance(0.7) else dice.rng.geometric(dice.size(0.05, 0.8), dice.length)
+        return np.asarray(dice.rng.poisson(mean) * lumps, np.float64)
+    if kind < 0.2:
+        rate = dice.size(1.5, 25) / dice.length * dice.sign(0.9)
+        rate = np.clip(rate * (1 if dice.chance(0.6) else dice.size(1, 5)), -0.02, min(0.15, 60 / dice.length))
+        wobble = dice.size(0.001, 0.08) * (noise + season * dice.size(0.5, 5))
+        return np.exp(rate * dice.time + wobble + dice.size(1e-4, 5e-3) * np.cumsum(dice.normal()))
+    if kind < 0.22:
+        steps = dice.regimes(dice.size(50, 5000), dice.rng.integers(0, 6, 8).astype(np.float64))
+        return steps * (1 if dice.chance(0.6) else dice.size(0.1, 100))
+    if kind < 0.38:
+        values = noise
+    elif kind < 0.56:
+        values = decayed(noise, dice.uniform(-0.7, 0.98))
+    elif kind < 0.72:
+        values = np.cumsum(noise + (dice.size(0.01, 1) * dice.sign() if dice.chance(0.25) else 0))
+    else:
+        slope = dice.size(0.002, 30) * dice.sign(0.75) * np.ones(dice.length)
+        if dice.chance(0.3):
+            slope *= dice.regimes(dice.length / dice.size(1, 4), dice.rng.uniform(-0.5, 1.5, 8))
+        values = np.cumsum(slope) + decayed(noise, dice.uniform(0, 0.9) * dice.chance(0.4))
+    values = values + season * dice.size(0.5, 100)
+    if dice.chance(0.06):  # a cycle that the model is not told of
+        values += dice.repeated(dice.size(3, 100), dice.time) * dice.size(1, 50)
+    if dice.chance(0.2):
+        values += np.cumsum(dice.events(dice.size(200, 3000)) * dice.normal()) * dice.size(2, 300)
+    return np.asarray(values - values.min() + dice.size(1, 1e4) if dice.chance(0.6) else values)
+
+
+def _noise(dice: Dice, volatility: Floats, calendar: Calendar) -> Floats:
+    if dice.chance(0.08):  # autocorrelation that changes from regime to regime
+        edges = [0, *np.flatnonzero(dice.events(dice.size(60, 600))[1:]) + 1, dice.length]
+        parts = np.split(dice.normal(), edges[1:-1])
+        return np.concatenate([decayed(part, dice.uniform(-0.9, 0.97)) for part in parts])
+    noise = dice.shocks() * volatility * (dice.size(0.03, 1) if dice.chance(0.35) else 1)
+    for _ in range(dice.rng.integers(0, 3)):
+        part = dice.wander(dice.size(1, 100), dice.shocks() * volatility)
+        noise += dice.size(0.3, 5) * (decayed(part, 0.5) / 2 if dice.chance(0.4) else part)
+    if calendar.day and dice.chance(0.25):  # weather: spells of hours to days
+        noise += dice.size(1, 6) * dice.wander(calendar.day * dice.size(0.2, 4), dice.shocks() * volatility)
+    if dice.chance(0.05):  # swings with a rough period of their own
+        radius, angle = 1 - dice.size(0.01, 0.2), 2 * np.pi / dice.size(5, 120)
+        swings = lfilter([1.0], [1.0, -2 * radius * np.cos(angle), radius**2], dice.shocks())
+        noise += dice.size(1, 8) * standardised(np.asarray(swings, np.float64))
+    return noise
+
+
+def _level(dice: Dice, volatility: Floats, calendar: Calendar) -> Floats:
+    level = np.zeros(dice.length)
+    if dice.chance(0.4 if calendar.day else 0.55):
+        level += np.cumsum(dice.shocks() * volatility) * dice.size(0.02, 1.5)
+    if dice.chance(0.15 if calendar.day else 0.5):
+        level += np.cumsum(dice.wander(dice.size(20, 3000))) * dice.size(0.002, 0.03 if calendar.day else 0.6)
+    if dice.chance(0.35):
+        jumps = dice.events(dice.size(100, 2000)) * dice.shocks() * dice.size(1, 20)
+        level += decayed(jumps, 1.0 if dice.chance(0.6) else np.exp(-1 / dice.size(5, 200)))
+    return level
+
+
+def _composite(dice: Dice, calendar: Calendar) -> Floats:
+    """Season, noise, a moving level and accidents, standardised."""
+    season, volatility = draw_season(dice, calendar), np.ones(dice.length)
+    if dice.chance(0.6):
+        volatility = np.exp(dice.size(0.05, 0.7) * dice.wander(dice.size(5, 300)))
+    if dice.chance(0.3):
+        volatility *= np.exp(dice.uniform(0.1, 0.6) * np.tanh(standardised(season)))
+    noise = _noise(dice, volatility, calendar)
+    values = season + noise + _level(dice, volatility, calendar)
+    if dice.chance(0.3 if calendar.main == 5 else 0.05):  # a price
+        values = np.cumsum(dice.shocks() * volatility + dice.rng.normal(0, 0.02)) + 0.05 * noise
+    if dice.chance(0.1):  # it becomes another series part-way
+        at = dice.rng.integers(dice.length)
+        jump = dice.rng.normal(0, 2) * values[max(0, at - 200) : at + 2].std()
+        values[at:] = values[at] + jump + (values[at:] - values[at]) * dice.size(0.15, 4)
+    if dice.chance(0.35):
+        spikes = dice.events(dice.size(15, 500)) * np.exp(0.8 * dice.normal()) * dice.sign(0.75)
+        height = dice.size(1, 10) * (noise.std() + 0.1 * season.std())
+        values += height * decayed(spikes, dice.rng.choice([0, 0, 0.4, 0.7, 0.9]))
+    values = (values - np.median(values)) / (values.std() + 1e-12)
+    if dice.chance(0.06):  # a machine that is idle or busy
+        is_busy = dice.wander(dice.size(2, 100)) > dice.uniform(0, 2)
+        values = values * dice.size(0.01, 0.3) + is_busy * (1 + dice.size(0.01, 0.5) * standardised(noise))
+    return np.asarray(values)
+
+
+def _measured(dice: Dice, latent: Floats) -> Floats:
+    """What an instrument makes of it: skewed, bounded, counted or rounded."""
+    link = dice.rng.random()
+    if link < 0.42:
+        values = np.exp(latent.clip(-6, 6) * dice.size(0.08, 1.2))
+    elif link < 0.63:
+        values = np.logaddexp(0, 3 * (latent + dice.uniform(0, 2.5))) / 3
+    elif link < 0.7:
+        values = np.maximum(latent + dice.uniform(-1, 2), 0)
+    elif link < 0.73:
+        values = 100 / (1 + np.exp(-latent.clip(-9, 9) * dice.size(0.5, 3) - dice.uniform(-1, 3)))
+    else:
+        values = latent + (dice.size(3, 1000) if dice.chance(0.7) else dice.rng.normal())
+    if link < 0.7 and dice.chance(0.3):
+        return dice.rng.poisson(values / (values.mean() + 1e-9) * dice.size(0.2, 2000)).astype(np.float64)
+    if dice.chance(0.15):
+        resolution = (values.std() + 1e-9) * dice.size(0.002, 1.5)
+        return np.asarray(np.rint(values / resolution) * (1 if dice.chance(0.5) else resolution))
+    return np.asarray(values)
+
+
+def _damaged(dice: Dice, values: Floats) -> Floats:
+    """Bad readings, dropped points and outages."""
+    if dice.chance(0.06):
+        glitches = dice.events(dice.size(200, 2000)) > 0
+        values = np.where(glitches, values + np.rint(values.std() * dice.size(5, 1e4)), values)
+    if dice.chance(0.08):
+        values = np.where(dice.events(dice.size(1.3, 100)) > 0, np.nan, values)
+    if dice.chance(0.06):
+        values = np.where(dice.wander(dice.size(10, 500)) > dice.uniform(1, 2), np.nan, values)
+    return values
