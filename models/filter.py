@@ -6,10 +6,10 @@ An encoder supplies features z and a standardised innovation e. The filter track
 
 where χ takes a small random walk and now and then restarts from its prior. Given the time of the last
 restart this is a Kalman filter, so each particle is one Kalman filter, for one such time. The paper samples
-restarts; here they are proposed with their exact weights, and the lightest particles make room. That needs
+restarts; here they are proposed with their exact weights, and the least missed particles make room. That needs
 no random numbers, and with room for every proposal it is the exact filter.
 
-Particles are the rows of one array: the columns below, then the mean, then the covariance.
+Particles are the rows of one array: the columns below, then the mean, then the covariance's lower triangle.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from motecast.models.arrays import Floats, Integers
 from motecast.models.kernels import kernel
 
-LOG_WEIGHT, AGE, RESTARTED, NOISE, NOISE_EVIDENCE, MEAN = range(6)
+LOG_WEIGHT, AGE, KIND, RESTARTED, NOISE, NOISE_EVIDENCE, MEAN = range(7)
 EMPTY = -1e30
 RECENT_STEPS = 32  # a change is a restart this recent
 
@@ -32,7 +32,6 @@ class Prior(NamedTuple):
     walk_variance: Floats  # [feature]
     restart_variance: Floats  # [kind, feature]; a restart draws from one of several priors, equally likely
     noise_evidence: Floats  # [kind]; in observations, that the noise has variance 1. Infinity fixes it.
-    spacing: int  # restarts are pooled and proposed this many steps apart
 
 
 class Posterior(NamedTuple):
@@ -44,17 +43,23 @@ class Posterior(NamedTuple):
 
 
 def particle_width(features: int) -> int:
-    return MEAN + features + features * features
+    return MEAN + features + features * (features + 1) // 2
+
+
+@kernel
+def _row_at(size: int, a: int) -> int:
+    """The column at which row `a` of the covariance starts."""
+    return MEAN + size + a * (a + 1) // 2
 
 
 @kernel
 def _restart(particle: Particles, prior: Prior, kind: int, log_weight: float, restarted: float) -> None:
     size = len(prior.walk_variance)
     particle[:] = 0.0
-    particle[LOG_WEIGHT], particle[RESTARTED] = log_weight, restarted
+    particle[LOG_WEIGHT], particle[KIND], particle[RESTARTED] = log_weight, kind, restarted
     particle[NOISE], particle[NOISE_EVIDENCE] = 1.0, prior.noise_evidence[kind]
     for a in range(size):
-        particle[MEAN + size + a * size + a] = prior.restart_variance[kind, a]
+        particle[_row_at(size, a) + a] = prior.restart_variance[kind, a]
 
 
 @kernel
@@ -68,40 +73,42 @@ def start(particles: Particles, prior: Prior) -> None:
 
 @kernel
 def _vacate(particles: Particles) -> int:
-    """Free the lightest particle. The one closest to it in age stands in for it, and takes its weight."""
-    lightest = heir = -1
+    """Free the particle that will be missed least: a light one, with a neighbour in age to take its weight.
+
+    Nearness is relative to age, so young particles, which have had no time to earn weight, are spared.
+    """
+    least, leaver, heir = np.inf, -1, -1
     for i in range(len(particles)):
+        age = particles[i, AGE]
         if particles[i, LOG_WEIGHT] <= EMPTY:
             return i
-        if particles[i, AGE] and (lightest < 0 or particles[i, LOG_WEIGHT] < particles[lightest, LOG_WEIGHT]):
-            lightest = i
-    nearest = np.inf
-    for i in range(len(particles)):
-        apart = abs(particles[i, AGE] - particles[lightest, AGE])
-        if i != lightest and particles[i, AGE] and apart < nearest:
-            heir, nearest = i, apart
+        if age == 0:
+            continue
+        apart, neighbour = 1.0 * age, -1
+        for j in range(len(particles)):
+            gap = abs(particles[j, AGE] - age)
+            if gap <= apart and j != i and particles[j, KIND] == particles[i, KIND]:
+                apart, neighbour = gap, j
+        cost = particles[i, LOG_WEIGHT] + 2 * np.log((apart + 0.5) / (age + 1))
+        if cost < least:
+            least, leaver, heir = cost, i, neighbour
     if heir >= 0:
-        weights = particles[:, LOG_WEIGHT]
-        weights[heir] = np.logaddexp(weights[heir], weights[lightest])
-    return lightest
+        particles[heir, LOG_WEIGHT] = np.logaddexp(particles[heir, LOG_WEIGHT], particles[leaver, LOG_WEIGHT])
+    return leaver
 
 
 @kernel
 def move(particles: Particles, prior: Prior, elapsed: int) -> None:
     """Let `elapsed` steps pass: χ walks, and may have restarted."""
-    size, kinds, pooled = len(prior.walk_variance), len(prior.noise_evidence), np.inf
+    size, kinds = len(prior.walk_variance), len(prior.noise_evidence)
+    log_survival = max(elapsed * np.log1p(-prior.restart), -50.0)
     for particle in particles:
         if particle[LOG_WEIGHT] > EMPTY:
+            particle[LOG_WEIGHT] += log_survival
             particle[AGE] += elapsed
-            pooled = min(pooled, particle[AGE])
             for a in range(size):
-                particle[MEAN + size + a * size + a] += elapsed * prior.walk_variance[a]
-    if pooled < prior.spacing or prior.restart == 0:
-        return
-    log_survival = max(pooled * np.log1p(-prior.restart), -50.0)
-    for particle in particles:
-        particle[LOG_WEIGHT] += log_survival
-    for kind in range(kinds):
+                particle[_row_at(size, a) + a] += elapsed * prior.walk_variance[a]
+    for kind in range(kinds if prior.restart else 0):
         _restart(particles[_vacate(particles)], prior, kind, np.log(-np.expm1(log_survival) / kinds), 1.0)
 
 
@@ -112,16 +119,19 @@ def _condition(particle: Particles, features: Floats, innovation: float, gain: F
     miss, variance = innovation, np.float64(particle[NOISE])
     for a in range(size):
         miss -= particle[MEAN + a] * features[a]
-        gain[a] = 0.0
-        for b in range(size):
-            gain[a] += particle[MEAN + size + a * size + b] * features[b]
+        row = _row_at(size, a)
+        gain[a] = particle[row + a] * features[a]
+        for b in range(a):
+            gain[a] += particle[row + b] * features[b]
+            gain[b] += particle[row + b] * features[a]
+    for a in range(size):
         variance += gain[a] * features[a]
     variance = max(variance, particle[NOISE])  # rounding must not make the covariance count against it
     for a in range(size):
-        particle[MEAN + a] += gain[a] * miss / variance
+        row, share = _row_at(size, a), gain[a] / variance
+        particle[MEAN + a] += share * miss
         for b in range(a + 1):
-            shrunk = particle[MEAN + size + a * size + b] - gain[a] * gain[b] / variance
-            particle[MEAN + size + a * size + b] = particle[MEAN + size + b * size + a] = shrunk
+            particle[row + b] -= share * gain[b]
     surprise = miss * miss / variance
     particle[NOISE_EVIDENCE] += 1
     particle[NOISE] = max(particle[NOISE] * (1 + (surprise - 1) / particle[NOISE_EVIDENCE]), 0.01)
@@ -163,7 +173,7 @@ def _cholesky(particle: Particles, root: Floats) -> None:
     size = len(root)
     for a in range(size):
         for b in range(a + 1):
-            rest = np.float64(particle[MEAN + size + a * size + b])
+            rest = np.float64(particle[_row_at(size, a) + b])
             for c in range(b):
                 rest -= root[a, c] * root[b, c]
             if a == b:
@@ -212,7 +222,7 @@ def moments(particles: Particles, mean: Floats, variance: Floats) -> tuple[float
         for a in range(size):
             centre = np.float64(particle[MEAN + a])
             mean[a] += weight * centre
-            variance[a] += weight * (particle[MEAN + size + a * size + a] + centre * centre)
+            variance[a] += weight * (particle[_row_at(size, a) + a] + centre * centre)
     for a in range(size):
         variance[a] = max(variance[a] - mean[a] * mean[a], 0.0)
     return noise, min(changed, 1.0)

@@ -51,6 +51,6 @@ def read_model(folder: Path) -> SavedModel:
         weights = safetensors.torch.load(content)
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         cause = f"{Path(error.filename).name}: {error.strerror}" if isinstance(error, OSError) else error
-        raise ModelError(f"model {folder.name!r} is damaged ({cause}); copy or train it again") from error
+        raise ModelError(f"its folder is damaged ({cause}); copy or train it again") from error
     canonical = json.dumps(description, sort_keys=True).encode()
     return SavedModel(description, weights, hashlib.sha256(canonical).hexdigest()[:16])

@@ -15,6 +15,15 @@ class Shape:
     """All that a model knows of a series before it sees values."""
 
     cycles: tuple[int, ...] = ()  # up to three, in steps
+    targets: tuple[str, ...] = ("y",)
+    covariates: tuple[str, ...] = ()  # a category comes as columns of 0 and 1, named `covariate=level`
+    past_only: tuple[str, ...] = ()  # the covariates whose future is never known
+    signed: bool = False  # whether values may be negative, even if none has been yet
+
+    @property
+    def main_cycle(self) -> int | None:
+        """The first of one or two cycles, or the middle of three: the day, for most steps below a day."""
+        return self.cycles[len(self.cycles) // 3] if self.cycles else None
 
 
 class State(NamedTuple):
@@ -30,6 +39,10 @@ class Observations(NamedTuple):
     steps: Integers  # [n]
     clocks: Integers  # [n]; like steps, but by the local clock, so that `clock % cycle` is the phase
     values: Floats  # [n, target]; NaN where missing
+    covariates: Floats  # [n, covariate]; NaN where missing
+
+    def part(self, span: slice) -> "Observations":
+        return Observations(self.steps[span], self.clocks[span], self.values[span], self.covariates[span])
 
 
 class Future(NamedTuple):
@@ -37,6 +50,7 @@ class Future(NamedTuple):
 
     steps: Integers  # [horizon]
     clocks: Integers  # [horizon]
+    covariates: Floats  # [horizon, covariate]; NaN where unknown
 
 
 class Updated(NamedTuple):
@@ -44,17 +58,23 @@ class Updated(NamedTuple):
     surprises: Floats  # [n, target]; each value's distance from its forecast, in standard deviations
 
 
+class Belief(NamedTuple):
+    dynamics: Posterior  # χ on the encoder's features, in standard deviations of its forecast
+    effects: Posterior | None = None  # χ on the covariates, in the target's units per unit of each
+
+
 class Forecaster(Protocol):
     """Every method leaves its arguments unchanged. Batching changes results only in their last bits."""
 
     fingerprint: str  # states are valid only for the model with this fingerprint
 
-    def start(self, shape: Shape) -> State: ...
+    def start(self, shape: Shape) -> State:
+        """The state before any observation. Raises ModelError if the model cannot serve this shape."""
 
     def update(self, states: Sequence[State], observations: Sequence[Observations]) -> list[Updated]: ...
 
     def paths(self, states: Sequence[State], futures: Sequence[Future]) -> Tensor:
-        """Sample paths [series, target, step, path] in float64. All futures have one horizon."""
+        """Sample paths [series, target, step, path] in float64. All have one horizon and as many targets."""
 
-    def posterior(self, state: State) -> list[Posterior]:
+    def beliefs(self, state: State) -> list[Belief]:
         """What the filter believes about χ, for each target."""

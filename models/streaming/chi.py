@@ -15,7 +15,7 @@ DEVIATION_UNIT = 1.25  # turns the frame's scale, a mean absolute error, into a 
 LARGEST_FEATURE = 5.0
 LARGEST_INNOVATION = 4.0
 
-PARTICLES = 16
+PARTICLES = 12
 
 # χ is learnt one step ahead, and counts for less at each further step: at full strength it harms real series.
 FADE = 0.7
@@ -27,8 +27,7 @@ PRIOR = Prior(
     walk_variance=np.full(len(FEATURE_NAMES), 1e-7),
     restart_variance=np.outer([0.03**2, 0.4**2], np.ones(len(FEATURE_NAMES))),
     noise_evidence=np.array([200.0, 12.0]),
-    spacing=4,
 )
 
 # χ held at 0, to measure what it adds.
-STATIC_PRIOR = Prior(0.0, PRIOR.walk_variance * 0, PRIOR.restart_variance * 0, np.full(2, np.inf), 4)
+STATIC_PRIOR = Prior(0.0, PRIOR.walk_variance * 0, PRIOR.restart_variance * 0, np.full(2, np.inf))

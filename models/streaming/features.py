@@ -259,9 +259,15 @@ def _read_trends(sketch: Record, frame: Floats, distance: float, ahead: Record) 
 
 @kernel
 def _read_phase(
-    sketch: Record, tables: Floats, geometry: Integers, slot: int, position: int, frame: Floats, ahead: Record,
+    sketch: Record,
+    tables: Floats,
+    geometry: Integers,
+    slot: int,
+    position: int,
+    frame: Floats,
+    ahead: Record,
     views: Floats,
-) -> None:  # fmt: skip
+) -> None:
     """Features of one cycle at a position that earlier laps have visited, whose `views` are read."""
     cycle, layout = sketch.cycle[slot], geometry[slot]
     cell = profiles.cell_at(layout, position)
@@ -295,9 +301,15 @@ def _read_phase(
 
 @kernel
 def read_ahead(
-    sketch: Record, tables: Floats, geometry: Integers, frame: Floats, steps: Integers, clocks: Integers,
-    aheads: Record, work: Record,
-) -> None:  # fmt: skip
+    sketch: Record,
+    tables: Floats,
+    geometry: Integers,
+    frame: Floats,
+    steps: Integers,
+    clocks: Integers,
+    aheads: Record,
+    work: Record,
+) -> None:
     """Fill `aheads`, which start as zeros, for the given future steps."""
     for i in range(len(steps)):
         _read_trends(sketch, frame, _distance_to(sketch, steps[i]), aheads[i])

@@ -10,13 +10,13 @@ from torch import Tensor
 
 from motecast.models import filter, noise
 from motecast.models.arrays import Floats
-from motecast.models.filter import Posterior, Prior
+from motecast.models.filter import Prior
 from motecast.models.folders import SavedModel
-from motecast.models.forecaster import Future, Observations, Shape, State, Updated
+from motecast.models.forecaster import Belief, Future, Observations, Shape, State, Updated
 from motecast.models.streaming import chi, passes
 from motecast.models.streaming.features import CENTRE, FLOOR, NEWEST, RESTING, SCALE, WHOLE
 from motecast.models.streaming.knots import MEDIAN_KNOT, score_of
-from motecast.models.streaming.memory import Memory, buffer_size, memory_of
+from motecast.models.streaming.memory import LAYOUT, Memory, buffer_size, memory_of
 from motecast.models.streaming.network import StreamingNetwork
 from motecast.models.streaming.passes import Outcomes, Readings
 from motecast.models.streaming.paths import PathSampler, Starts
@@ -52,7 +52,7 @@ def _calls(lengths: Sequence[int]) -> Iterator[list[_Piece]]:
 
 class StreamingForecaster:
     def __init__(self, saved: SavedModel, device: torch.device, prior: Prior = chi.PRIOR) -> None:
-        self.fingerprint = saved.fingerprint
+        self.fingerprint = f"{saved.fingerprint}.{LAYOUT}"
         self.device = device
         self.prior = prior
         self.network = StreamingNetwork(saved.description["width"])
@@ -63,6 +63,7 @@ class StreamingForecaster:
     def start(self, shape: Shape) -> State:
         state = State(shape, np.zeros(buffer_size(shape)))
         filter.start(memory_of(state).particles, self.prior)
+        memory_of(state).sketches["been_negative"] = shape.signed
         return state
 
     @torch.inference_mode()
@@ -75,7 +76,7 @@ class StreamingForecaster:
             readings, outcomes = Readings.blank(pieces[-1].rows.stop, 1), Outcomes.blank(pieces[-1].rows.stop)
             memories = [memory_of(updated[piece.series].state) for piece in pieces]
             for memory, (series, span, rows) in zip(memories, pieces, strict=True):
-                steps, clocks, values = observations[series]
+                steps, clocks, values, _ = observations[series]
                 passes.scan(memory, steps[span], clocks[span], values[span, 0], readings, outcomes, rows.start)
             quantiles = self._encode(readings)[0][:, 0].cpu()
             medians = quantiles[:, MEDIAN_KNOT].numpy().copy()
@@ -91,7 +92,7 @@ class StreamingForecaster:
         readings = Readings.blank(len(states), len(futures[0].steps))
         memories = [memory_of(state) for state in states]
         for row, (memory, future) in enumerate(zip(memories, futures, strict=True)):
-            passes.read(memory.sketches, memory.tables, memory.geometry, *future, readings, row)
+            passes.read(memory.sketches, memory.tables, memory.geometry, future.steps, future.clocks, readings, row)
         framed = self.sampler.sample(*self._encode(readings), self._starts(memories, futures, readings.frames))
         frames = torch.from_numpy(readings.frames).to(self.device)[:, :, None, None]
         paths = torch.addcmul(frames[:, CENTRE], frames[:, SCALE], framed.double())
@@ -100,8 +101,8 @@ class StreamingForecaster:
         # Adding zero turns the −0 that rounding leaves into 0.
         return paths.clamp_(min=frames[:, FLOOR]).add_(0.0)[:, None]
 
-    def posterior(self, state: State) -> list[Posterior]:
-        return [filter.posterior_of(memory_of(state).particles, chi.FEATURE_NAMES)]
+    def beliefs(self, state: State) -> list[Belief]:
+        return [Belief(filter.posterior_of(memory_of(state).particles, chi.FEATURE_NAMES))]
 
     def _encode(self, readings: Readings) -> tuple[Tensor, Tensor]:
         origins = readings.origins[:, None].view(np.float32)
@@ -115,7 +116,12 @@ class StreamingForecaster:
         for row, (memory, future) in enumerate(zip(memories, futures, strict=True)):
             filter.draw(memory.particles, noise.dealing_order(), noise.parameter_normals(features), draws[row])
             missed = max(int(future.steps[0] - memory.sketches["step"][0]) - 1, 0)
-            facts[:, row] = frames[row, RESTING], frames[row, NEWEST], memory.last_innovation[0], chi.FADE**missed
+            facts[:, row] = (
+                frames[row, RESTING],
+                frames[row, NEWEST],
+                memory.last_innovation[0],
+                chi.FADE**missed,
+            )
         return Starts(torch.from_numpy(draws).to(self.device), *torch.from_numpy(facts).to(self.device))
 
 

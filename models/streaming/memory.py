@@ -11,6 +11,9 @@ from motecast.models.streaming.chi import FEATURE_NAMES, PARTICLES
 from motecast.models.streaming.profiles import geometry_of
 from motecast.models.streaming.sketch import SKETCH
 
+# Raise this when the buffer's layout or meaning changes: stored states are then rebuilt from their logs.
+LAYOUT = 1
+
 _WIDTH = filter.particle_width(len(FEATURE_NAMES))
 _PARTICLES_END = 1 + PARTICLES * _WIDTH // 2
 _SKETCH_END = _PARTICLES_END + SKETCH.itemsize // 8

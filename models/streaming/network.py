@@ -75,12 +75,12 @@ class StreamingNetwork(nn.Module):
         hidden = torch.addcmul(offset + step, gate.tanh(), step)
         for block in self.blocks:
             hidden = hidden + block(hidden)
-        pick, lean, push, size, gaps = self.choose(hidden).float().split(self.choices, -1)
+        pick, lean, push, size, gaps = self.choose(hidden).float().split_with_sizes(self.choices, -1)
         later_terms = 0.2 * self.respond(summary).float()
 
         with torch.autocast(origin.device.type, enabled=False):
-            levels, nudges, sizes, _ = origin.split(self.origin_widths, -1)
-            ahead_levels, drifts, ahead_nudges, ahead_sizes, _ = ahead.split(self.ahead_widths, -1)
+            levels, nudges, sizes, _ = origin.split_with_sizes(self.origin_widths, -1)
+            ahead_levels, drifts, ahead_nudges, ahead_sizes, _ = ahead.split_with_sizes(self.ahead_widths, -1)
             median = (
                 _weigh(pick.softmax(-1), levels, ahead_levels)
                 + (lean.softmax(-1) * drifts).sum(-1, keepdim=True)
@@ -94,5 +94,5 @@ class StreamingNetwork(nn.Module):
 
 def _weigh(weights: Tensor, of_origin: Tensor, of_step: Tensor) -> Tensor:
     """Sum weights[series, step, :] over values that belong to the origin, then values of each step."""
-    shared, own = weights.split([of_origin.shape[-1], of_step.shape[-1]], -1)
+    shared, own = weights.split_with_sizes([of_origin.shape[-1], of_step.shape[-1]], -1)
     return (shared * of_origin[:, None]).sum(-1, keepdim=True) + (own * of_step).sum(-1, keepdim=True)

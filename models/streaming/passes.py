@@ -56,9 +56,14 @@ class Outcomes(NamedTuple):
 
 @kernel
 def read(
-    sketches: Records, tables: Floats, geometry: Integers, steps: Integers, clocks: Integers, readings: Readings,
+    sketches: Records,
+    tables: Floats,
+    geometry: Integers,
+    steps: Integers,
+    clocks: Integers,
+    readings: Readings,
     row: int,
-) -> None:  # fmt: skip
+) -> None:
     """Fill one row of `readings` for the given future steps."""
     sketch, frame, work = sketches[0], readings.frames[row], readings.work[0]
     features.read_frame(sketch, frame)
@@ -77,9 +82,14 @@ def _chance_at(clock: int) -> float:
 
 @kernel
 def scan(
-    memory: Memory, steps: Integers, clocks: Integers, values: Floats, readings: Readings, outcomes: Outcomes,
+    memory: Memory,
+    steps: Integers,
+    clocks: Integers,
+    values: Floats,
+    readings: Readings,
+    outcomes: Outcomes,
     first_row: int,
-) -> None:  # fmt: skip
+) -> None:
     """Absorb the values, and note for each what the network needs to forecast it from just before."""
     sketch, tables, geometry = memory.sketches[0], memory.tables, memory.geometry
     for t, value in enumerate(values):

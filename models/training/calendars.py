@@ -75,7 +75,7 @@ def _working_week(dice: Dice) -> Floats:
     week += dice.size(0.03, 0.3) * dice.rng.standard_normal(7)
     is_holiday = (dice.rng.random(366) < 0.03)[(dice.time % 365.25).astype(np.int64)]
     ordinary = week[(np.arange(dice.length) + dice.rng.integers(7)) % 7]
-    return np.where(is_holiday, week.min(), ordinary) * 2 * dice.sign(0.67)
+    return np.asarray(np.where(is_holiday, week.min(), ordinary) * 2 * dice.sign(0.67))
 
 
 def draw_season(dice: Dice, calendar: Calendar) -> Floats:

@@ -29,9 +29,17 @@ class Examples(NamedTuple):
 
 @kernel
 def _scan(
-    sketches: Records, tables: Floats, geometry: Integers, values: Floats, cutoffs: Integers, steps: Integers,
-    frames: Floats, origins: Records, aheads: Records, works: Records,
-) -> None:  # fmt: skip
+    sketches: Records,
+    tables: Floats,
+    geometry: Integers,
+    values: Floats,
+    cutoffs: Integers,
+    steps: Integers,
+    frames: Floats,
+    origins: Records,
+    aheads: Records,
+    works: Records,
+) -> None:
     sketch, work, step = sketches[0], works[0], 0
     for i, cutoff in enumerate(cutoffs):
         while step <= cutoff:
@@ -41,6 +49,15 @@ def _scan(
         features.read_frame(sketch, frames[i])
         features.read_origin(sketch, geometry, frames[i], origins[i], work)
         features.read_ahead(sketch, tables, geometry, frames[i], steps[i], steps[i], aheads[i], work)
+
+
+def _draw_cutoffs(rng: np.random.Generator, observed: Integers, cycles: tuple[int, ...]) -> Integers:
+    """Anywhere, but more often where evidence is thin: at the start, and after a cycle's first lap."""
+    young = min(100, len(observed)) ** rng.random(2) - 1
+    second_lap = [period * (0.98 + rng.random() ** 3) for period in cycles if period > 40]
+    anywhere = rng.random(ORIGINS_PER_SERIES - 3) * len(observed)
+    picks = np.r_[young, second_lap, anywhere].astype(np.int64)
+    return np.unique(observed[picks[(picks >= 0) & (picks < len(observed))]])
 
 
 def _draw_distances(rng: np.random.Generator, room: Integers, usual: int) -> Integers:
@@ -56,9 +73,7 @@ def _draw_distances(rng: np.random.Generator, room: Integers, usual: int) -> Int
 def examples_of(series: SyntheticSeries, rng: np.random.Generator) -> Examples:
     values, usual = series.values, series.calendar.horizon
     observed = np.flatnonzero(~np.isnan(values[: -min(usual, len(values) // 4)]))
-    young = (min(100, len(observed)) ** rng.random(2)).astype(np.int64) - 1
-    picks = np.r_[young, (rng.random(ORIGINS_PER_SERIES - 2) * len(observed)).astype(np.int64)]
-    cutoffs = np.unique(observed[picks]) if len(observed) else observed
+    cutoffs = _draw_cutoffs(rng, observed, series.calendar.cycles)
     distances = _draw_distances(rng, len(values) - 1 - cutoffs, usual)
     steps = cutoffs[:, None] + distances
 
@@ -73,9 +88,8 @@ def examples_of(series: SyntheticSeries, rng: np.random.Generator) -> Examples:
 
     # Paths of whole numbers are rounded, so the network may learn a smooth distribution that rounds rightly.
     blur = frames[:, [WHOLE]] * np.minimum(6 * frames[:, [SCALE]], 0.98)
-    floor = frames[:, [FLOOR]] + blur / 2
-    target = values[steps] + blur * (rng.random(steps.shape) - 0.5)
-    target = framed(np.where(values[steps] == 0, np.maximum(target, floor), target))
+    floor = frames[:, [FLOOR]] - blur / 2
+    target = framed(values[steps] + blur * (rng.random(steps.shape) - 0.5))
     ahead = aheads.view(np.float32).reshape(*steps.shape, features.AHEAD_WIDTH)
     return Examples(origins.view(np.float32), ahead, distances.astype(np.float32), target, framed(floor)[:, 0])
 

@@ -24,7 +24,7 @@ PEAK_RATE = 2e-3
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 30_000
+    steps: int = 24_000
     batch_size: int = 512
     width: int = 128
     seed: int = 0
@@ -42,7 +42,7 @@ def quantile_loss(quantiles: Tensor, target: Tensor, floor: Tensor) -> Tensor:
     pinball = (error * (levels - (error < 0).float())) @ torch.softmax(-(scores**2) / 5, 0)
     spread = local_spread(bounded.detach()) + 0.01 * (highest - lowest)[..., 0] + 0.02
     unit = (spread * spread.log().mean(1, keepdim=True).exp()).sqrt()
-    return (pinball / unit * target.isfinite()).mean()
+    return torch.mean(pinball / unit * target.isfinite())
 
 
 def step_correlations(response: Tensor, distance: Tensor) -> Tensor:
@@ -84,7 +84,7 @@ def _train_step(network: StreamingNetwork, batch: list[Tensor]) -> Tensor:
 
 def _has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

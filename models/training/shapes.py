@@ -75,7 +75,7 @@ class Dice:
         points = int(min(max(round(period), 2), 400))
         phase, kind = np.arange(points) / points, self.rng.random()
         if kind < (0.45 if points <= 12 else 0.04):
-            lap = self.rng.standard_t(5, points)
+            lap: Floats = self.rng.standard_t(5, points)
         elif kind < 0.5:
             harmonic = np.arange(1, min(points // 2, 16) + 1)[:, None]
             height = self.rng.standard_normal(harmonic.shape) * harmonic ** -self.uniform(0.8, 3)
@@ -91,7 +91,7 @@ class Dice:
         elif kind < 0.97:
             lap = (phase + self.rng.random()) % 1 * self.sign()
         else:
-            lap = np.roll(np.arange(points) < self.size(1, 1 + points / 20), self.rng.integers(points)) * 1.0
+            lap = np.roll(np.arange(points) < self.size(1, 1 + points / 20), self.rng.integers(points)).astype(float)
         return standardised(lap)
 
     def repeated(self, period: float, time: Floats) -> Floats:
@@ -102,11 +102,11 @@ class Dice:
 
     def living_cycle(self, period: float) -> Floats:
         """A cycle that may change its shape, height and timing from lap to lap."""
-        time = self.time
+        time: Floats = self.time
         if self.chance(0.15):
             return self.repeated(period, time)
         if period > 12 and self.chance(0.3):
-            time = time + self.swell(period) * period * self.size(0.002, 0.07)
+            time = np.asarray(time + self.swell(period) * period * self.size(0.002, 0.07), np.float64)
         cycle = self.repeated(period, time)
         for _ in range(self.rng.integers(0, 4)):
             share = self.size(0.03, 0.5) * self.swell(period * self.size(1, 30))

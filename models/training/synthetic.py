@@ -24,30 +24,51 @@ def draw_series(rng: np.random.Generator) -> SyntheticSeries:
     else:
         length = 30 + int(calendar.length * min(rng.uniform(0.05, 1.6), 1))
     dice = Dice(rng, length)
-    is_plain = dice.chance(0.5 if kind < 0.06 else 0.19)
-    values = _plain(dice, calendar) if is_plain else _measured(dice, _composite(dice, calendar))
+    if dice.chance(0.13):
+        values = _independent(dice)
+    elif dice.chance(0.5 if kind < 0.06 else 0.15):
+        values = _plain(dice, calendar)
+    else:
+        values = _measured(dice, _composite(dice, calendar))
+    if dice.chance(0.04):  # a debt, or a signal in decibels
+        values = -values
     return SyntheticSeries(_damaged(dice, values), calendar)
+
+
+def _independent(dice: Dice) -> Floats:
+    """Nothing to find but one distribution. Such series teach the network not to chase noise."""
+    kind = dice.rng.random()
+    if kind < 0.25:
+        return np.asarray(dice.rng.poisson(dice.size(0.05, 50), dice.length), np.float64)
+    if kind < 0.45:  # orders that come now and then, in lumps
+        lumps = np.ceil(dice.size(1, 40) * np.exp(dice.size(0.01, 1) * dice.chance(0.7) * dice.normal()))
+        return np.asarray(dice.events(dice.size(1.5, 40)) * lumps)
+    if kind < 0.55:
+        return np.exp(dice.size(0.2, 1.2) * dice.normal())
+    noise = dice.normal() if dice.chance(0.8) else dice.shocks()
+    values = (noise + dice.size(3, 300) * dice.chance(0.8)) * dice.size(1, 100)
+    return np.asarray(np.rint(values) if dice.chance(0.25) else values)
 
 
 def _plain(dice: Dice, calendar: Calendar) -> Floats:
     """A textbook process, which must be forecast as the textbook would."""
     kind, noise = dice.rng.random(), dice.normal() if dice.chance(0.7) else dice.shocks()
     season = dice.repeated(calendar.main, dice.time) if calendar.main and dice.chance(0.25) else 0 * noise
-    if kind < 0.14:
+    if kind < 0.1:
         mean = dice.size(0.03, 50) * np.exp(dice.size(0.1, 1) * season.clip(-3, 3))
         lumps = 1 if dice.chance(0.7) else dice.rng.geometric(dice.size(0.05, 0.8), dice.length)
         return np.asarray(dice.rng.poisson(mean) * lumps, np.float64)
-    if kind < 0.2:
+    if kind < 0.18:
         rate = dice.size(1.5, 25) / dice.length * dice.sign(0.9)
         rate = np.clip(rate * (1 if dice.chance(0.6) else dice.size(1, 5)), -0.02, min(0.15, 60 / dice.length))
         wobble = dice.size(0.001, 0.08) * (noise + season * dice.size(0.5, 5))
-        return np.exp(rate * dice.time + wobble + dice.size(1e-4, 5e-3) * np.cumsum(dice.normal()))
-    if kind < 0.22:
+        return np.asarray(np.exp(rate * dice.time + wobble + dice.size(1e-4, 5e-3) * np.cumsum(dice.normal())))
+    if kind < 0.21:
         steps = dice.regimes(dice.size(50, 5000), dice.rng.integers(0, 6, 8).astype(np.float64))
         return steps * (1 if dice.chance(0.6) else dice.size(0.1, 100))
-    if kind < 0.38:
+    if kind < 0.33:
         values = noise
-    elif kind < 0.56:
+    elif kind < 0.52:
         values = decayed(noise, dice.uniform(-0.7, 0.98))
     elif kind < 0.72:
         values = np.cumsum(noise + (dice.size(0.01, 1) * dice.sign() if dice.chance(0.25) else 0))
@@ -73,7 +94,7 @@ def _noise(dice: Dice, volatility: Floats, calendar: Calendar) -> Floats:
     for _ in range(dice.rng.integers(0, 3)):
         part = dice.wander(dice.size(1, 100), dice.shocks() * volatility)
         noise += dice.size(0.3, 5) * (decayed(part, 0.5) / 2 if dice.chance(0.4) else part)
-    if calendar.day and dice.chance(0.25):  # weather: spells of hours to days
+    if calendar.day and dice.chance(0.4):  # weather: spells of hours to days
         noise += dice.size(1, 6) * dice.wander(calendar.day * dice.size(0.2, 4), dice.shocks() * volatility)
     if dice.chance(0.05):  # swings with a rough period of their own
         radius, angle = 1 - dice.size(0.01, 0.2), 2 * np.pi / dice.size(5, 120)
@@ -84,7 +105,7 @@ def _noise(dice: Dice, volatility: Floats, calendar: Calendar) -> Floats:
 
 def _level(dice: Dice, volatility: Floats, calendar: Calendar) -> Floats:
     level = np.zeros(dice.length)
-    if dice.chance(0.4 if calendar.day else 0.55):
+    if dice.chance(0.3 if calendar.day else 0.55):
         level += np.cumsum(dice.shocks() * volatility) * dice.size(0.02, 1.5)
     if dice.chance(0.15 if calendar.day else 0.5):
         level += np.cumsum(dice.wander(dice.size(20, 3000))) * dice.size(0.002, 0.03 if calendar.day else 0.6)
@@ -134,7 +155,7 @@ def _measured(dice: Dice, latent: Floats) -> Floats:
     else:
         values = latent + (dice.size(3, 1000) if dice.chance(0.7) else dice.rng.normal())
     if link < 0.7 and dice.chance(0.3):
-        return dice.rng.poisson(values / (values.mean() + 1e-9) * dice.size(0.2, 2000)).astype(np.float64)
+        return np.asarray(dice.rng.poisson(values / (values.mean() + 1e-9) * dice.size(0.2, 2000)), np.float64)
     if dice.chance(0.15):
         resolution = (values.std() + 1e-9) * dice.size(0.002, 1.5)
         return np.asarray(np.rint(values / resolution) * (1 if dice.chance(0.5) else resolution))

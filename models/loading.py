@@ -1,0 +1,17 @@
+"""From a saved model to the forecaster that runs it."""
+
+import torch
+
+from motecast.models.errors import ModelError
+from motecast.models.folders import SavedModel
+from motecast.models.forecaster import Forecaster
+from motecast.models.streaming.forecaster import StreamingForecaster
+
+
+def forecaster_of(saved: SavedModel, device: torch.device) -> Forecaster:
+    try:
+        if saved.description["encoder"] == "streaming":
+            return StreamingForecaster(saved, device)
+        raise ValueError(f"this release has no encoder {saved.description['encoder']!r}")
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise ModelError(f"its description does not fit its weights ({error}); copy or train it again") from error
