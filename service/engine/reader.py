@@ -1,0 +1,95 @@
+"""Reading series and answering questions about them. Nothing here writes to the store."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from motecast.service.catalogue import Catalogue
+from motecast.service.engine.cache import SeriesCache
+from motecast.service.engine.lanes import Lane
+from motecast.service.engine.running import compute, now, reaching_redis
+from motecast.service.errors import MotecastError, UnknownSeriesError
+from motecast.service.series.outlook import Answer, Question, answer_all
+from motecast.service.series.planning import plan_with_log
+from motecast.service.series.record import Log, Series
+from motecast.service.series.updating import carry_out
+from motecast.service.store.store import Store
+
+_LONG_HORIZON = 256
+_LONG_WORK = 2000
+_REBUILT_BYTES = 64 * 2**20
+
+
+class _Job(NamedTuple):
+    id: str
+    question: Question
+
+
+def _steps_in(job: _Job) -> int:
+    return job.question.horizon if isinstance(job.question.horizon, int) else _LONG_HORIZON
+
+
+class Reader:
+    def __init__(self, store: Store, catalogue: Catalogue, cache: SeriesCache) -> None:
+        self._store, self._catalogue, self._cache = store, catalogue, cache
+        # Series replayed under a model that has changed. The store keeps the old state until the next write.
+        self._rebuilt = SeriesCache(_REBUILT_BYTES)
+        self._short, self._long = (Lane[_Job, Answer](self._answer, lambda job: 8 + _steps_in(job), 2048) for _ in "ab")
+
+    def submit(self, series_id: str, question: Question, *, is_bulk: bool) -> "asyncio.Future[Answer | MotecastError]":
+        job = _Job(series_id, question)
+        return (self._long if is_bulk or _steps_in(job) >= _LONG_HORIZON else self._short).submit(job)
+
+    async def stored(self, ids: Sequence[str]) -> list[Series | MotecastError]:
+        with reaching_redis():
+            found = await self._store.refresh([self._cache.get(series_id) for series_id in ids])
+        for series in found:
+            if isinstance(series, Series):
+                self._cache.put(series)
+        return [
+            UnknownSeriesError(each.id) if isinstance(each, Series) and not each.version else each for each in found
+        ]
+
+    async def current(self, ids: Sequence[str]) -> list[Series | MotecastError]:
+        """Each series with a state from its model as that is now."""
+        found = await self.stored(ids)
+        for i, series in enumerate(found):
+            if isinstance(series, Series) and series.progress:
+                try:
+                    fingerprint = self._catalogue.get(series.definition.settings.model).fingerprint
+                    if fingerprint != series.definition.fingerprint:
+                        found[i] = await self._replayed(series, fingerprint)
+                except MotecastError as error:
+                    found[i] = error
+        return found
+
+    async def with_log(self, series_id: str) -> tuple[Series, Log]:
+        with reaching_redis():
+            (found,) = await self._store.load_with_logs([series_id])
+        if isinstance(found, MotecastError):
+            raise found
+        if not found[0].version:
+            raise UnknownSeriesError(series_id)
+        return found
+
+    async def _replayed(self, stale: Series, fingerprint: str) -> Series:
+        rebuilt = self._rebuilt.get(stale.id)
+        if (rebuilt.token, rebuilt.definition.fingerprint) != (stale.token, fingerprint):
+            series, log = await self.with_log(stale.id)
+            plan = plan_with_log(series, log, [], self._catalogue, now())
+            (commit,) = await compute(lambda: carry_out([plan], now()), is_long=True)
+            rebuilt = commit.after._replace(version=series.version, token=series.token)
+            self._rebuilt.put(rebuilt)
+        return rebuilt
+
+    async def _answer(self, jobs: Sequence[_Job]) -> list[Answer | MotecastError]:
+        found = await self.current([job.id for job in jobs])
+        asked = [(series, job.question) for series, job in zip(found, jobs, strict=True) if isinstance(series, Series)]
+        work = sum(
+            _steps_in(job) * len(s.definition.columns)
+            for s, job in zip(found, jobs, strict=True)
+            if isinstance(s, Series)
+        )
+        is_long = work > _LONG_WORK or any(_steps_in(job) >= _LONG_HORIZON for job in jobs)
+        answers = iter(await compute(lambda: answer_all(asked, self._catalogue, now()), is_long=is_long))
+        return [next(answers) if isinstance(series, Series) else series for series in found]

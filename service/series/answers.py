@@ -1,0 +1,94 @@
+"""The answers that are read from sample paths."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from motecast.models.noise import dealing_order
+from motecast.models.summary import summarise
+from motecast.service.errors import InvalidError, TooLargeError, quoted
+from motecast.service.limits import MAX_FORECAST_NUMBERS
+from motecast.service.series.delivery import SOLE_TARGET
+from motecast.service.series.outlook import Answer, Outlook
+
+DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+def _framed(outlook: Outlook, body: Answer) -> Answer:
+    return {"version": outlook.series.version, **body, "drift": outlook.drift, "notes": outlook.notes}
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The mean and quantiles of each step, or of the horizon's total."""
+
+    levels: Sequence[float] = DECILES
+    is_total: bool = False
+    paths: int = 0  # raw paths to include
+    among: int = 1  # the series that share one answer
+
+    def check_size(self, steps: int) -> None:
+        if (numbers := self.among * steps * (len(self.levels) + self.paths)) > MAX_FORECAST_NUMBERS:
+            raise TooLargeError(
+                f"this answer would hold {numbers:,} numbers, and the limit is {MAX_FORECAST_NUMBERS:,}; "
+                "ask for fewer series, steps, quantiles or paths"
+            )
+
+    def __call__(self, outlook: Outlook) -> Answer:
+        paths, times, names = outlook.paths, outlook.span.times, outlook.series.definition.shape.targets
+        body: Answer = {"cutoff": outlook.span.cutoff, "t": times}
+        if self.is_total:
+            paths, body = paths.sum(1, keepdim=True), body | {"t": times[:1], "through": times[-1]}
+        self.check_size(paths.shape[0] * paths.shape[1])
+        if names == (SOLE_TARGET,):
+            return _framed(outlook, body | self._describe(paths)[0])
+        targets = dict(zip(names, self._describe(paths), strict=True))
+        return _framed(outlook, body | {"targets": targets, "total": self._describe(paths.sum(0, keepdim=True))[0]})
+
+    def _describe(self, paths: Tensor) -> list[Answer]:
+        means, quantiles = summarise(paths, self.levels)
+        described: list[Answer] = [
+            {"mean": mean, "quantiles": dict(zip(map(str, self.levels), levels, strict=True))}
+            for mean, levels in zip(means, quantiles, strict=True)
+        ]
+        if self.paths:
+            # Every other path of this order is the first one's opposite, which would bias a small sample's spread.
+            chosen = dealing_order().reshape(-1, 2).T.ravel()[: self.paths]
+            for answer, drawn in zip(described, paths.cpu().numpy(), strict=True):
+                answer["paths"] = np.ascontiguousarray(drawn.T[chosen])
+        return described
+
+
+@dataclass(frozen=True)
+class Breach:
+    """Whether and when a series reaches a threshold."""
+
+    above: float | None
+    below: float | None
+    target: str = SOLE_TARGET
+
+    def __call__(self, outlook: Outlook) -> Answer:
+        names, times = outlook.series.definition.shape.targets, outlook.span.times
+        if self.target not in names:
+            if names == (SOLE_TARGET,):
+                raise InvalidError("this series has a single target; leave target out")
+            raise InvalidError(f"target is {quoted(self.target)}; give one of {', '.join(names)}")
+        paths = outlook.paths[names.index(self.target)].cpu().numpy()
+        # Reaching counts, since a path that is bounded at the threshold can do no more.
+        is_out = paths >= (np.inf if self.above is None else self.above)
+        is_out |= paths <= (-np.inf if self.below is None else self.below)
+        by_then = np.logical_or.accumulate(is_out).mean(axis=1)
+
+        def time_by(probability: float) -> str | None:
+            return times[int(np.searchsorted(by_then, probability))] if 0 < probability <= by_then[-1] else None
+
+        body = {
+            "probability": float(by_then[-1]),
+            "likely_time": time_by(by_then[-1] / 2),
+            "time_quantiles": {str(level): time_by(level) for level in (0.1, 0.5, 0.9)},
+            "t": times,
+            "cumulative_probability": by_then,
+        }
+        return _framed(outlook, body)

@@ -1,0 +1,40 @@
+"""The kept rows of a series, as users posted them."""
+
+from typing import Any
+
+import numpy as np
+
+from motecast.service.series.columns import Columns
+from motecast.service.series.delivery import SOLE_TARGET, Cells, Delivery
+from motecast.service.series.record import Series
+from motecast.service.series.rows import LOCAL, Rows
+from motecast.service.timeline.zones import format_stamps
+
+
+def delivery_of(columns: Columns, rows: Rows) -> Delivery:
+    """Rows of a log as a delivery that would make them again, with absolute stamps."""
+    named = list(zip(columns, rows.values.T.copy(), strict=True))
+    return Delivery(
+        np.arange(len(rows)),
+        rows.stamps.copy(),
+        rows.tags & ~LOCAL,
+        {column.name: values for column, values in named if column.role == "target"},
+        {column.name: Cells(values, column.levels or None) for column, values in named if column.role != "target"},
+    )
+
+
+def listed(cells: Cells) -> list[Any]:
+    """Numbers or levels, with None where missing."""
+    levels = cells.levels
+    return [None if value != value else levels[int(value)] if levels else value for value in cells.values.tolist()]
+
+
+def history_of(series: Series, rows: Rows) -> dict[str, Any]:
+    delivery = delivery_of(series.definition.columns, rows)
+    targets = {name: listed(Cells(values)) for name, values in delivery.targets.items()}
+    return {
+        "version": series.version,
+        "t": format_stamps(delivery.stamps, series.definition.settings.timezone),
+        "y": targets.get(SOLE_TARGET, targets or []),
+        "x": {name: listed(cells) for name, cells in delivery.covariates.items()},
+    }

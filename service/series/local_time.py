@@ -1,0 +1,52 @@
+"""Stamps that came without a zone, and the hours that clocks skip or repeat."""
+
+import numpy as np
+
+from motecast.models.arrays import Integers, Mask
+from motecast.service.series.rows import LOCAL, Rows
+from motecast.service.timeline.stamps import DAY, HOUR
+from motecast.service.timeline.zones import UTC, from_wall, readings_of, to_wall
+
+
+def _second_passes(rows: Rows, first: Integers, repeated: Mask, log: Rows, is_event: bool) -> Mask:
+    """Which rows in a repeated hour belong to its second pass.
+
+    In a request, the second pass starts where the clock goes back. Across requests, it starts where the log
+    already holds another value for that time; the same value is a retry.
+    """
+    second = np.zeros(len(rows), bool)
+    previous, has_turned = None, False
+    for i in np.flatnonzero(repeated).tolist():
+        wall = int(rows.stamps[i])
+        if previous is None or abs(wall - previous) > 3 * HOUR:
+            has_turned = False
+        elif wall < previous or (wall == previous and not is_event):
+            has_turned = True
+        stored = log.values[log.stamps == first[i]]
+        is_taken = len(stored) and not is_event and np.nansum(np.abs(stored[0] - rows.values[i])) > 0
+        has_turned = second[i] = bool(has_turned or is_taken)
+        previous = wall
+    return second
+
+
+def instants_of(rows: Rows, zone: str, log: Rows, is_event: bool) -> tuple[Integers, Mask]:
+    """The rows' stamps as instants, and which of them really happened."""
+    is_local = rows.tags & LOCAL > 0
+    if zone == UTC or not is_local.any():
+        return rows.stamps, np.ones(len(rows), bool)
+    first, second = readings_of(rows.stamps, zone)
+    is_second = _second_passes(rows, first, is_local & (first < second), log, is_event)
+    # A bare date stands for its day, even where the clocks skip midnight.
+    is_skipped = is_local & (first > second) & (rows.stamps % DAY != 0)
+    return np.where(is_local, np.where(is_second, second, first), rows.stamps), ~is_skipped
+
+
+def moved_to_zone(rows: Rows, old_zone: str, new_zone: str) -> Rows:
+    """The log with its zoneless stamps read in another zone."""
+    stamps = np.where(rows.tags & LOCAL, from_wall(to_wall(rows.stamps, old_zone), new_zone), rows.stamps)
+    order = np.lexsort((rows.events, stamps))
+    moved, was = Rows.of(stamps, rows.tags, rows.values)[order], rows.stamps[order]
+    # Rows that land on one instant, around a change of the clocks, are set a microsecond apart to keep both.
+    for i in np.flatnonzero((np.diff(moved.stamps) == 0) & (np.diff(was) != 0)):
+        moved.stamps[i + 1] += 1
+    return moved[moved.order()]

@@ -1,0 +1,124 @@
+"""From series to their sample paths, in batches, within each series' declared support."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from motecast.models.errors import ModelError
+from motecast.models.forecaster import Forecaster, Future
+from motecast.service.catalogue import Catalogue
+from motecast.service.errors import InvalidError, MotecastError, NotReadyError
+from motecast.service.series import status
+from motecast.service.series.futures import Assumed, Span, future_of
+from motecast.service.series.record import Series
+from motecast.service.series.settings import Settings
+from motecast.service.timeline.step import Step
+
+# Steps of paths in one model call. On a CPU, more would only leave its cache.
+_STEPS_PER_CALL = {"cpu": 384, "cuda": 65_536}
+
+Answer = dict[str, Any]
+
+
+class Outlook(NamedTuple):
+    series: Series
+    span: Span
+    paths: Tensor  # [target, step, path]
+    drift: dict[str, Any]
+    notes: list[str]
+
+
+class Question(NamedTuple):
+    horizon: int | Step
+    read: Callable[[Outlook], Answer]
+    future: Assumed = MappingProxyType({})
+
+
+class _Ready(NamedTuple):
+    position: int
+    span: Span
+    future: Future
+    notes: list[str]
+
+
+def _check_ready(series: Series) -> None:
+    if series.progress is None:
+        need = "a second observation to show its step, or a freq setting" if series.tally.rows else "observations"
+        raise NotReadyError(f"series {series.id!r} needs {need} before it can be forecast")
+    if not status.fewest_values(series):
+        settings = series.definition.settings
+        cause = "a target has only nulls so far"
+        if settings.aggregate or settings.kind == "counter":
+            cause = "its first step is still open, and closes when a later observation arrives"
+        raise NotReadyError(f"series {series.id!r} has no value to forecast from: {cause}")
+
+
+def _caveats(series: Series, horizon: int) -> list[str]:
+    """What the reader should know when a forecast rests on too little."""
+    seen, main = status.fewest_values(series), series.definition.shape.main_cycle
+    if seen < status.WARM_AFTER:
+        return [f"This forecast rests on only {seen} value{'s' * (seen > 1)}; treat it as a rough guess."]
+    if main and seen < main:
+        return [f"The {seen} values so far are less than one cycle of {main} steps, so its pattern is not yet known."]
+    if seen < horizon:
+        return [f"This forecast looks {horizon} steps ahead from only {seen} values; its far end is a rough guess."]
+    return []
+
+
+def _within_support(paths: Tensor, settings: Settings) -> Tensor:
+    if settings.kind == "count":
+        paths = paths.round().clamp_min(0).add_(0.0)
+    elif settings.kind == "counter":
+        paths = paths.clamp_min(0)
+    if settings.lower is not None or settings.upper is not None:
+        paths = paths.clamp(settings.lower, settings.upper)
+    return paths
+
+
+def answer_all(
+    asked: Sequence[tuple[Series, Question]], catalogue: Catalogue, now: int
+) -> list[Answer | MotecastError]:
+    """Answer each question about its series. One that cannot be answered costs no other."""
+    answers: dict[int, Answer | MotecastError] = {}
+    alike = defaultdict[tuple[Forecaster, int, int], list[_Ready]](list)
+    for position, (series, question) in enumerate(asked):
+        try:
+            _check_ready(series)
+            model, notes = catalogue.get(series.definition.settings.model), list[str]()
+            span, future = future_of(series, question.horizon, question.future, notes)
+        except MotecastError as error:
+            answers[position] = error
+        else:
+            ready = _Ready(position, span, future, notes + _caveats(series, len(span.steps)))
+            alike[model, len(span.steps), len(series.definition.shape.targets)].append(ready)
+    for (model, horizon, targets), group in alike.items():
+        size = max(_STEPS_PER_CALL[catalogue.device.type] // (horizon * targets), 1)
+        for start in range(0, len(group), size):
+            answers |= _answer_batch(model, group[start : start + size], asked, now)
+    return [answers[position] for position in range(len(asked))]
+
+
+def _answer_batch(
+    model: Forecaster, batch: list[_Ready], asked: Sequence[tuple[Series, Question]], now: int
+) -> dict[int, Answer | MotecastError]:
+    states = [progress.state for ready in batch if (progress := asked[ready.position][0].progress)]
+    answers: dict[int, Answer | MotecastError] = {}
+    try:
+        all_paths = model.paths(states, [ready.future for ready in batch])
+    except ModelError as error:
+        if len(batch) == 1:
+            return {batch[0].position: InvalidError(str(error))}
+        return {key: value for ready in batch for key, value in _answer_batch(model, [ready], asked, now).items()}
+    for (position, span, _, notes), state, paths in zip(batch, states, all_paths, strict=True):
+        series, question = asked[position]
+        drift = status.brief_drift(series, model.beliefs(state), now)
+        try:
+            answers[position] = question.read(
+                Outlook(series, span, _within_support(paths, series.definition.settings), drift, notes)
+            )
+        except MotecastError as error:
+            answers[position] = error
+    return answers

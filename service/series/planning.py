@@ -1,0 +1,215 @@
+"""Deciding what a series becomes after some deliveries and edits, short of running the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from motecast.models.arrays import Floats, Integers
+from motecast.models.errors import ModelError
+from motecast.models.forecaster import Forecaster, Observations, State
+from motecast.service.catalogue import Catalogue
+from motecast.service.errors import MotecastError, NotReadyError
+from motecast.service.series import columns, retention
+from motecast.service.series.delivery import Delivery, Receipt, is_absent
+from motecast.service.series.draft import Draft, Edit, end_of_tomorrow
+from motecast.service.series.merging import as_stored, starts_of_runs
+from motecast.service.series.record import Definition, Log, Progress, Series, Tally
+from motecast.service.series.rows import LOCAL, NO_ROWS, Rows
+from motecast.service.series.stepping import CLOSED_STEP, new_carry, step_through
+from motecast.service.timeline.inference import JITTER
+from motecast.service.timeline.zones import UTC, readings_of
+
+Change = Delivery | Edit
+Outcome = Receipt | MotecastError
+
+# A young series' step is inferred afresh at every update, and an older one's whenever its log doubles.
+YOUNG_ROWS = 32
+
+
+@dataclass(slots=True)
+class Stage:
+    """A run of the model."""
+
+    state: State | None  # to start from; None for wherever the snapshot's stage ends
+    observations: Observations
+    carry: Floats  # at its end
+
+
+@dataclass(slots=True)
+class Plan:
+    before: Series
+    outcomes: list[Outcome]  # one for each change
+    definition: Definition
+    tally: Tally
+    is_change: bool = True
+    appended: Rows = NO_ROWS
+    log: Log | None = None  # if the log is rewritten rather than appended to
+    model: Forecaster | None = None
+    snapshot_stage: Stage | None = None
+    stage: Stage | None = None
+
+
+def _appendable_rows(series: Series, changes: Sequence[Change]) -> Rows | None:
+    """The changes as rows, if they are deliveries with the series' own columns and unambiguous stamps."""
+    definition, parts = series.definition, []
+    for change in changes:
+        if not isinstance(change, Delivery) or not _has_known_columns(definition, change):
+            return None
+        stamps, zone = change.stamps, definition.settings.timezone
+        if zone != UTC and (change.tags & LOCAL).any():
+            first, second = readings_of(stamps, zone)
+            if (first != second).any():
+                return None
+            stamps = np.where(change.tags & LOCAL, first, stamps)
+        parts.append(Rows.of(stamps, change.tags, as_stored(columns.values_of(definition.columns, change))))
+    return Rows.joined(parts)
+
+
+def _has_known_columns(definition: Definition, delivery: Delivery) -> bool:
+    if not delivery.covariates and tuple(delivery.targets) == definition.shape.targets[:1]:
+        return not is_absent(next(iter(delivery.targets.values()))).any()
+    try:
+        is_whole = columns.without_misfits(definition.columns, delivery, Receipt()) is delivery
+        return is_whole and columns.extended(definition.columns, delivery) is definition.columns
+    except MotecastError:
+        return False
+
+
+def plan_append(series: Series, changes: Sequence[Change], catalogue: Catalogue, now: int) -> Plan | None:
+    """The plan for plain in-order updates, which need no log. None if these changes are anything else."""
+    definition, tally, grid = series.definition, series.tally, series.definition.grid
+    if grid is None or series.progress is None or (tally.rows < YOUNG_ROWS and not definition.settings.freq):
+        return None
+    model = catalogue.find(definition.settings.model)
+    rows = _appendable_rows(series, changes)
+    if model is None or model.fingerprint != definition.fingerprint or rows is None:
+        return None
+    steps = definition.steps_of(rows.stamps)
+    added_steps = _added_steps(definition, tally, rows.stamps, steps, now)
+    if added_steps is None:
+        return None
+    grown = Tally(
+        tally.rows + len(rows),
+        tally.steps + added_steps,
+        tally.fresh_rows + len(rows),
+        int(rows.stamps[-1]),
+        int(steps[-1]),
+    )
+    if retention.is_due(grown) or (grown.rows.bit_length() > tally.rows.bit_length() and not definition.trimmed_steps):
+        return None
+    outcomes: list[Outcome] = []
+    end = 0
+    for change in changes:
+        assert isinstance(change, Delivery)
+        end += len(change.stamps)
+        outcomes.append(Receipt(accepted=len(change.stamps), newest_stamp=int(rows.stamps[end - 1])))
+    carry, observations = step_through(definition, series.progress.carry, rows, steps)
+    stage = Stage(series.progress.state, observations, carry)
+    return Plan(series, outcomes, definition, grown, appended=rows, model=model, stage=stage)
+
+
+def _added_steps(definition: Definition, tally: Tally, stamps: Integers, steps: Integers, now: int) -> int | None:
+    """How many steps the stamps open, or None unless they plainly continue the series on its grid."""
+    assert definition.grid
+    is_event, tolerance = definition.settings.aggregate is not None, JITTER * definition.grid.step.length
+    last_stamp, last_step, added = tally.newest_stamp, tally.newest_step, 0
+    on_grid = stamps if is_event and definition.settings.freq else definition.grid.stamps_of(steps)
+    for stamp, step, due in zip(stamps.tolist(), steps.tolist(), on_grid.tolist(), strict=True):
+        if stamp <= last_stamp or (step == last_step and not is_event) or abs(stamp - due) > tolerance:
+            return None
+        if step > last_step + 1 and stamp > end_of_tomorrow(now):
+            return None
+        last_stamp, last_step, added = stamp, step, added + (step > last_step)
+    return added
+
+
+def plan_with_log(series: Series, log: Log, changes: Sequence[Change], catalogue: Catalogue, now: int) -> Plan:
+    """The plan for any changes, or for none: a series whose model has changed is rebuilt all the same."""
+    draft, outcomes, is_edited = Draft(series.definition, log.rows), list[Outcome](), False
+    for change in changes:
+        receipt = Receipt()
+        try:
+            changed = draft.delivered(change, receipt, now) if isinstance(change, Delivery) else draft.edited(change)
+            draft = _with_model(changed, catalogue)
+        except MotecastError as error:
+            outcomes.append(error)
+        else:
+            outcomes.append(receipt)
+            is_edited |= not isinstance(change, Delivery)
+    if not changes:
+        draft = _with_model(draft, catalogue)
+    is_new = is_edited and not series.version
+    if draft.changed_from is None and draft.definition == series.definition and not is_new:
+        return Plan(series, outcomes, series.definition, series.tally, is_change=False)
+    definition, rows = draft.definition, draft.rows
+    if definition.grid is None:
+        tally = Tally(len(rows), min(len(rows), 1), 0, int(rows.stamps[-1]) if len(rows) else 0)
+        return Plan(series, outcomes, definition, tally, log=Log(rows))
+    return _plan_runs(series, log, draft, outcomes, catalogue.get(definition.settings.model))
+
+
+def _with_model(draft: Draft, catalogue: Catalogue) -> Draft:
+    """The draft with the fingerprint of its model, which must exist and suit the series."""
+    definition = draft.definition
+    model = catalogue.get(definition.settings.model)
+    if definition.columns:
+        try:
+            model.start(definition.shape)
+        except ModelError as error:
+            raise NotReadyError(f"model {definition.settings.model!r} cannot serve this series: {error}") from None
+    if model.fingerprint == definition.fingerprint:
+        return draft
+    return replace(draft, definition=replace(definition, fingerprint=model.fingerprint))
+
+
+def _plan_runs(series: Series, log: Log, draft: Draft, outcomes: list[Outcome], model: Forecaster) -> Plan:
+    definition, rows, snapshot, progress = draft.definition, draft.rows, log.snapshot, series.progress
+    was, now = series.definition.basis(), definition.basis()
+    if causes := [name for name in now if now[name] != was[name]]:
+        if progress and series.tally.rows >= YOUNG_ROWS:
+            _note_restart(outcomes, causes[0], len(rows))
+        snapshot = progress = None
+    base = snapshot or Progress(new_carry(len(definition.columns)), model.start(definition.shape))
+
+    steps = definition.steps_of(rows.stamps)
+    step_starts = np.flatnonzero(starts_of_runs(steps))
+    carry, snapshot_stage = base.carry, None
+    if trimmed := retention.steps_to_trim(len(step_starts)):
+        cut = step_starts[trimmed]
+        carry, observations = step_through(definition, carry, rows[:cut], steps[:cut])
+        snapshot_stage = Stage(base.state, observations, carry)
+        total = definition.trimmed_steps + trimmed
+        definition = replace(definition, trimmed_steps=total, trimmed_until=int(rows.stamps[cut - 1]))
+        rows, steps = rows[cut:], steps[cut:]
+    carry, observations = step_through(definition, carry, rows, steps)
+    stage = Stage(None if snapshot_stage else base.state, observations, carry)
+    if progress and (unseen := _unseen_by(progress, draft, observations)) is not None:
+        stage = Stage(progress.state, unseen, carry)
+
+    kept = retention.compacted(definition, rows, steps)
+    tally = Tally(len(kept), len(step_starts) - trimmed, 0, int(kept.stamps[-1]), int(steps[-1]))
+    plan = Plan(series, outcomes, definition, tally, model=model, snapshot_stage=snapshot_stage, stage=stage)
+    fresh_rows = series.tally.fresh_rows + len(kept) - len(log.rows)
+    is_append = draft.changed_from is not None and draft.changed_from > series.tally.newest_stamp
+    if is_append and progress and not trimmed and kept is rows and fresh_rows <= retention.BLOCK:
+        plan.appended, plan.tally = kept[len(log.rows) :], tally._replace(fresh_rows=fresh_rows)
+    else:
+        plan.log = Log(kept, snapshot)
+    return plan
+
+
+def _unseen_by(progress: Progress, draft: Draft, observations: Observations) -> Observations | None:
+    """The observations after those that the state has seen, or None if it has to start over."""
+    seen_until = progress.carry[0, CLOSED_STEP]
+    if not len(observations.steps) or not observations.steps[0] <= seen_until:
+        return None
+    if draft.changed_from is not None and draft.definition.steps_of(np.array([draft.changed_from]))[0] <= seen_until:
+        return None
+    return observations.part(slice(observations.steps.searchsorted(int(seen_until), side="right"), None))
+
+
+def _note_restart(outcomes: list[Outcome], cause: str, rows: int) -> None:
+    for outcome in outcomes:
+        if isinstance(outcome, Receipt):
+            outcome.notes.append(f"The {cause} changed, so the series was replayed from its {rows} kept rows.")

@@ -1,0 +1,1 @@
+"""Series in Redis, and the Redis that Motecast runs itself."""

@@ -1,0 +1,31 @@
+#!lua
+-- Writes several series, each only if nobody else has since it was read. The first line makes Redis refuse
+-- the whole script when memory is full, so no series is ever half written.
+-- KEYS: for each series its state, its hash and its tail.
+-- ARGV: for each the expected token, the new token, the whole state or else a patch to it, the rows to append,
+-- the definition if it changed, and the archive and snapshot if the log is rewritten.
+-- Answers for each: 1 if it is stored, 0 on a conflict.
+local stored = {}
+for i = 1, #KEYS / 3 do
+  local state, hash, tail = KEYS[3 * i - 2], KEYS[3 * i - 1], KEYS[3 * i]
+  local expected, token, whole, patch, rows, definition, archive, snapshot = unpack(ARGV, 8 * i - 7, 8 * i)
+  local current = redis.call('GETRANGE', state, 8, 15)
+  -- Finding the new token means that this is a resent commit, whose first copy went through.
+  stored[i] = (current == expected or current == token) and 1 or 0
+  if current == expected then
+    if whole ~= '' then redis.call('SET', state, whole) end
+    local at = 1
+    while at <= #patch do
+      local offset, length = struct.unpack('<I4I4', patch, at)
+      redis.call('SETRANGE', state, offset, string.sub(patch, at + 8, at + 7 + length))
+      at = at + 8 + length
+    end
+    if definition ~= '' then redis.call('HSET', hash, 'definition', definition) end
+    if archive ~= '' then
+      redis.call('HSET', hash, 'archive', archive, 'snapshot', snapshot)
+      redis.call('DEL', tail)
+    end
+    if rows ~= '' then redis.call('APPEND', tail, rows) end
+  end
+end
+return stored

@@ -1,0 +1,136 @@
+"""Series in Redis: read many at once, and write each atomically if nobody else has."""
+
+import hashlib
+import heapq
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from importlib.resources import files
+from itertools import islice
+from typing import Any
+from urllib.parse import quote
+
+from redis.asyncio import BlockingConnectionPool, Redis
+
+from motecast.service.errors import MotecastError
+from motecast.service.series.record import Log, Series
+from motecast.service.series.updating import Commit
+from motecast.service.store import codec
+
+INDEX_KEYS = tuple(f"motecast:index:{shard}" for shard in range(8))
+TIMEOUT_SECONDS = 10
+_LONGEST_NAME = 32
+
+# A commit as the keys and arguments of its script.
+Write = tuple[Commit, tuple[bytes, ...]]
+
+
+@lru_cache(maxsize=65536)
+def keys_of(series_id: str) -> tuple[bytes, bytes, bytes]:
+    """The state, hash and tail of a series. Its id is escaped, so the braces keep them in one cluster slot."""
+    name = quote(series_id, safe="")
+    if len(name) > _LONGEST_NAME:  # every command in the append-only file repeats the key
+        name = f"#{hashlib.blake2b(series_id.encode(), digest_size=15).hexdigest()}"
+    stem = f"motecast:{{{name}}}".encode()
+    return stem + b":state", stem + b":series", stem + b":tail"
+
+
+def _index_of(series_id: str) -> str:
+    return INDEX_KEYS[zlib.crc32(series_id.encode()) % len(INDEX_KEYS)]
+
+
+def prepare(commit: Commit) -> Write:
+    """Encode a commit. This is the costly part of a write, and needs no connection."""
+    before, after, appended, log = commit
+    state, patch = codec.encode_state(after), b""
+    if log is None:
+        state, patch = b"", codec.patch_between(codec.encode_state(before), state)
+    is_redefined = after.definition is not before.definition or not before.version
+    definition = codec.encode_definition(after.definition) if is_redefined else b""
+    archive, snapshot = codec.encode_log(log) if log else (b"", b"")
+    return commit, (
+        before.token,
+        after.token,
+        state,
+        patch,
+        appended.table.tobytes(),
+        definition,
+        archive,
+        snapshot,
+    )
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        pool = BlockingConnectionPool.from_url(url, socket_timeout=TIMEOUT_SECONDS, timeout=TIMEOUT_SECONDS)
+        self.redis: Any = Redis.from_pool(pool)
+        self._load, self._commit = (
+            self.redis.register_script(files(__package__).joinpath(f"{name}.lua").read_bytes())
+            for name in ("load", "commit")
+        )
+
+    async def close(self) -> None:
+        await self.redis.aclose()
+
+    async def ping(self) -> None:
+        await self.redis.ping()
+
+    async def refresh(self, known: Sequence[Series]) -> list[Series | MotecastError]:
+        """The stored version of each series. One that is unchanged is not sent again; a missing one is blank."""
+        keys = [key for series in known for key in keys_of(series.id)]
+        found = await self._load(keys, [0, *(series.token for series in known)])
+        return [
+            series if parts == 1 else _decoded(series.id, parts) for series, parts in zip(known, found, strict=True)
+        ]
+
+    async def load_with_logs(self, ids: Sequence[str]) -> list[tuple[Series, Log] | MotecastError]:
+        found = await self._load([key for series_id in ids for key in keys_of(series_id)], [1])
+        loaded: list[tuple[Series, Log] | MotecastError] = []
+        for series_id, parts in zip(ids, found, strict=True):
+            series = _decoded(series_id, parts)
+            if isinstance(series, MotecastError):
+                loaded.append(series)
+            else:
+                loaded.append((series, codec.decode_log(series.definition, *parts[2:]) if parts else Log()))
+        return loaded
+
+    async def commit(self, writes: Sequence[Write]) -> list[bool]:
+        """Whether each write was stored, rather than beaten by another."""
+        # Indexing comes first, since a listing skips ids that do not exist but cannot find one that is missing.
+        await self._index([commit.after.id for commit, _ in writes if commit.log])
+        keys = [key for commit, _ in writes for key in keys_of(commit.after.id)]
+        return [bool(stored) for stored in await self._commit(keys, [part for _, parts in writes for part in parts])]
+
+    async def delete(self, series_id: str) -> bool:
+        existed = await self.redis.delete(*keys_of(series_id))
+        await self.redis.zrem(_index_of(series_id), series_id)
+        if await self.redis.exists(keys_of(series_id)[0]):  # made again in the meantime
+            await self._index([series_id])
+        return bool(existed)
+
+    async def ids(self, prefix: str, after: str | None, limit: int) -> list[str]:
+        """Ids in the order of their UTF-8 bytes. A few may belong to series that no longer exist."""
+        low = b"(" + after.encode() if after is not None and after >= prefix else b"[" + prefix.encode()
+        pipeline = self.redis.pipeline(transaction=False)
+        for key in INDEX_KEYS:
+            pipeline.zrangebylex(key, low, b"(" + prefix.encode() + b"\xff", 0, limit)
+        return [member.decode() for member in islice(heapq.merge(*await pipeline.execute()), limit)]
+
+    async def _index(self, ids: Sequence[str]) -> None:
+        if not ids:
+            return
+        members = defaultdict[str, dict[str, int]](dict)
+        for series_id in ids:
+            members[_index_of(series_id)][series_id] = 0
+        pipeline = self.redis.pipeline(transaction=False)
+        for key, scores in members.items():
+            pipeline.zadd(key, scores)
+        await pipeline.execute()
+
+
+def _decoded(series_id: str, parts: Any) -> Series | MotecastError:
+    try:
+        return codec.decode_series(series_id, *parts[:2]) if parts else Series(series_id)
+    except MotecastError as error:
+        return error
