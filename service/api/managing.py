@@ -1,0 +1,125 @@
+"""The calls that describe, configure and remove series."""
+
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+
+from motecast.service.api.exchange import (
+    csv_response,
+    engine_of,
+    from_body,
+    from_query,
+    json_response,
+    parse_json,
+    read_body,
+    series_id_of,
+    wants_csv,
+)
+from motecast.service.api.openapi import described
+from motecast.service.api.schemas import HistoryQuery, PageQuery, PlannedFuture
+from motecast.service.engine.running import compute
+from motecast.service.errors import InvalidError, quoted
+from motecast.service.series.draft import configuring
+from motecast.service.series.futures import planned_future, planning
+from motecast.service.series.history import history_of
+from motecast.service.series.settings import Settings
+from motecast.service.series.status import summary_of
+from motecast.service.tables.writer import history_lines
+from motecast.service.timeline.stamps import parse_stamp
+from motecast.service.timeline.zones import from_wall
+
+router = APIRouter(tags=["series"])
+
+
+@router.get("/v1/series/{id}/drift", openapi_extra=described())
+async def drift(request: Request) -> Response:
+    """How the series departs from what the encoder expects, and the probability that it just changed."""
+    return json_response(await engine_of(request).drift(series_id_of(request)))
+
+
+@router.put("/v1/series/{id}", openapi_extra=described(body=Settings))
+async def configure(request: Request) -> Response:
+    """Change the settings that are given and keep the rest; null restores a default. Creates the series."""
+    engine, series_id = engine_of(request), series_id_of(request)
+    changes = parse_json(await read_body(request) or b"{}")
+    if not isinstance(changes, dict):
+        raise InvalidError(f'the body is {quoted(changes)}; give settings such as {{"timezone": "Europe/Berlin"}}')
+    receipt = await engine.change(series_id, configuring(changes))
+    return json_response(summary_of(await engine.series(series_id)) | {"notes": receipt.notes})
+
+
+@router.get("/v1/series/{id}", openapi_extra=described())
+async def describe(request: Request) -> Response:
+    """The settings in force, and how much the series holds."""
+    return json_response(summary_of(await engine_of(request).series(series_id_of(request))))
+
+
+@router.delete("/v1/series/{id}", openapi_extra=described())
+async def delete(request: Request) -> Response:
+    """Remove the series and all its observations."""
+    await engine_of(request).delete(series_id_of(request))
+    return json_response({"id": series_id_of(request), "deleted": True})
+
+
+@router.get("/v1/series", openapi_extra=described(series=False, query=PageQuery))
+async def list_series(request: Request) -> Response:
+    """A page of series, by id. Pass `cursor` back until it is null."""
+    query = from_query(PageQuery, request)
+    page, cursor = await engine_of(request).page(query.prefix, query.cursor, query.limit)
+    return json_response({"series": [summary_of(series) for series in page], "cursor": cursor})
+
+
+@router.get("/v1/series/{id}/observations", openapi_extra=described(query=HistoryQuery))
+async def history(request: Request) -> Response:
+    """The kept observations, oldest first."""
+    query = from_query(HistoryQuery, request)
+    series, log = await engine_of(request).series_with_log(series_id_of(request))
+
+    def answer() -> Response:
+        kept = history_of(series, log.rows[-(query.limit or len(log.rows)) :])
+        return csv_response(history_lines(series.id, kept)) if wants_csv(request, query.format) else json_response(kept)
+
+    return await compute(answer, is_long=True)
+
+
+@router.put("/v1/series/{id}/future", openapi_extra=described(body=PlannedFuture))
+async def plan_future(request: Request) -> Response:
+    """Store the planned future of some covariates, for every forecast that is not given another."""
+    engine, series_id, body = (
+        engine_of(request),
+        series_id_of(request),
+        await from_body(PlannedFuture, request),
+    )
+    zone, stamps = (await engine.series(series_id)).definition.settings.timezone, None
+    if body.t is not None:
+        stamps, is_local = np.array([parse_stamp(t) for t in body.t], np.int64).reshape(-1, 2).T
+        stamps = np.where(is_local, from_wall(stamps, zone), stamps)
+    await engine.change(series_id, planning(stamps, body.future))
+    return await show_future(request)
+
+
+@router.get("/v1/series/{id}/future", openapi_extra=described())
+async def show_future(request: Request) -> Response:
+    """The stored future of the covariates."""
+    return json_response(planned_future(await engine_of(request).series(series_id_of(request))))
+
+
+@router.delete("/v1/series/{id}/future", openapi_extra=described())
+async def drop_future(request: Request) -> Response:
+    """Forget the stored future."""
+    engine, series_id = engine_of(request), series_id_of(request)
+    await engine.series(series_id)
+    await engine.change(series_id, planning(None, {}))
+    return await show_future(request)
+
+
+@router.get("/v1/models", openapi_extra=described(series=False))
+async def list_models(request: Request) -> Response:
+    """The models that a series can choose. A damaged one is listed with its error."""
+    catalogue = engine_of(request).catalogue
+
+    def listed() -> list[dict[str, Any]]:
+        return [catalogue.describe(name) for name in catalogue.folders()]
+
+    return json_response({"models": await compute(listed, is_long=True)})

@@ -1,0 +1,67 @@
+"""What /docs says of each call. Routes read their own input, so it is described here."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+Schema = dict[str, Any]
+
+_STAMP: Schema = {"type": ["string", "number"], "description": "ISO 8601, or epoch seconds or milliseconds."}
+_NUMBER: Schema = {"type": ["number", "null"]}
+_Y: Schema = {"anyOf": [_NUMBER, {"type": "object", "additionalProperties": _NUMBER}]}
+_X: Schema = {"type": "object", "additionalProperties": {"type": ["number", "boolean", "string", "null"]}}
+_EVENT: Schema = {"type": ["string", "integer", "null"], "description": "Tells apart events that share a stamp."}
+
+
+def _list_of(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+def _object(properties: Schema, *required: str) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+OBSERVATION_ROWS = _object(
+    {"observations": _list_of(_object({"t": _STAMP, "y": _Y, "x": _X, "event_id": _EVENT}, "t", "y"))},
+    "observations",
+) | {
+    "examples": [{"observations": [{"t": "2026-03-01T10:00:00Z", "y": 12.5}, {"t": "2026-03-01T11:00:00Z", "y": 13.1}]}]
+}
+
+OBSERVATION_COLUMNS = _object(
+    {
+        name: _list_of(items)
+        for name, items in {
+            "id": {"type": "string"},
+            "t": _STAMP,
+            "y": _Y,
+            "x": _X,
+            "event_id": _EVENT,
+        }.items()
+    },
+    *("id", "t", "y"),
+) | {"examples": [{"id": ["a", "b"], "t": [1767225600, 1767225600], "y": [12.5, 3]}]}
+
+
+def described(
+    *,
+    series: bool = True,
+    query: type[BaseModel] | None = None,
+    body: type[BaseModel] | Schema | None = None,
+    csv: bool = False,
+) -> Schema:
+    """A route's `openapi_extra`."""
+    parameters = [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}] if series else []
+    for name, schema in (query.model_json_schema()["properties"] if query else {}).items():
+        parameters.append({"name": name, "in": "query", "schema": schema, "explode": False})
+    error = _object({"detail": {"type": "string", "description": "The cause, and the way out."}}, "detail")
+    extra: Schema = {
+        "parameters": parameters,
+        "responses": {
+            "4XX": {"description": "Nothing was changed.", "content": {"application/json": {"schema": error}}}
+        },
+    }
+    if body:
+        content = {"application/json": {"schema": body if isinstance(body, dict) else body.model_json_schema()}}
+        extra["requestBody"] = {"content": content | ({"text/csv": {"schema": {"type": "string"}}} if csv else {})}
+    return extra

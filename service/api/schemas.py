@@ -1,0 +1,124 @@
+"""The options that calls take. Observations are read by hand, for speed and so that each row stands alone."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+
+from motecast.models.noise import MAX_HORIZON, PATHS
+from motecast.service.errors import InvalidError, quoted
+from motecast.service.limits import MAX_BATCH_FORECASTS, MAX_COVARIATES, MAX_PAGE, MAX_QUANTILES
+from motecast.service.series.answers import DECILES, Breach, Forecast
+from motecast.service.series.futures import Assumed, parse_horizon
+from motecast.service.series.outlook import Question
+
+Model = TypeVar("Model", bound=BaseModel)
+Horizon = Annotated[
+    Any,
+    PlainValidator(parse_horizon),
+    WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 1, "maximum": MAX_HORIZON}, {"type": "string"}]}),
+    Field(description="Steps, or a duration such as 36h, 7d or 3M."),
+]
+Levels = Annotated[
+    tuple[Annotated[float, Field(gt=0, lt=1)], ...],
+    BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given),
+    Field(min_length=1, max_length=MAX_QUANTILES),
+]
+Value = Annotated[float, Field(strict=True)] | Annotated[bool, Field(strict=True)] | str
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_options(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise InvalidError(f"the body is {quoted(given)}; give a JSON object")
+        if unknown := given.keys() - cls.model_fields.keys():
+            raise InvalidError(f"{quoted(min(unknown))} is not an option here; they are {', '.join(cls.model_fields)}")
+        return given
+
+
+class ForecastQuery(Options):
+    horizon: Horizon = 24
+    quantiles: Levels = DECILES
+    aggregate: Literal["sum"] | None = Field(
+        default=None, description="Forecast the horizon's total instead of each step."
+    )
+    paths: int = Field(default=0, ge=0, le=PATHS, description="How many raw sample paths to include.")
+    format: Literal["json", "csv"] | None = Field(default=None, description="By default as the Accept header says.")
+
+    def question(self, future: Assumed | None = None, among: int = 1) -> Question:
+        read = Forecast(self.quantiles, self.aggregate == "sum", self.paths, among)
+        read.check_size(self.horizon if isinstance(self.horizon, int) and not read.is_total else 1)
+        return Question(self.horizon, read, future or {})
+
+
+class WithFuture(Options):
+    future: dict[str, list[Value | None] | Value] = Field(
+        default={},
+        max_length=MAX_COVARIATES,
+        description="For each covariate, a value for each step, or one for all.",
+    )
+
+
+class ForecastRequest(ForecastQuery, WithFuture):
+    pass
+
+
+class BatchForecastRequest(ForecastQuery):
+    ids: list[str] = Field(min_length=1, max_length=MAX_BATCH_FORECASTS)
+
+
+class BreachQuery(Options):
+    horizon: Horizon = 24
+    above: float | None = None
+    below: float | None = None
+    target: str = Field(default="", description="Which target, in a series with several.")
+
+    @model_validator(mode="after")
+    def _has_threshold(self) -> Self:
+        if self.above is None and self.below is None:
+            raise InvalidError("give a threshold as above or below")
+        return self
+
+    def question(self, future: Assumed | None = None) -> Question:
+        return Question(self.horizon, Breach(self.above, self.below, self.target), future or {})
+
+
+class BreachRequest(BreachQuery, WithFuture):
+    pass
+
+
+class PlannedFuture(Options):
+    future: dict[str, Annotated[list[Value | None], Field(max_length=4 * MAX_HORIZON)]] = Field(
+        min_length=1, max_length=MAX_COVARIATES
+    )
+    t: list[str | float] | None = Field(default=None, description="By default the steps after the newest observation.")
+
+
+class PageQuery(Options):
+    prefix: str = ""
+    cursor: str | None = Field(default=None, description="From the previous page.")
+    limit: int = Field(default=100, ge=1, le=MAX_PAGE)
+
+
+class HistoryQuery(Options):
+    limit: int | None = Field(default=None, ge=1, description="Only this many of the newest rows.")
+    format: Literal["json", "csv"] | None = None
+
+
+def validated(model: type[Model], content: Any) -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        raise InvalidError.of(error.errors()) from None

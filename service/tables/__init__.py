@@ -1,0 +1,1 @@
+"""Files of series in, and tables of forecasts out."""
