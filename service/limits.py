@@ -12,3 +12,6 @@ MAX_MAGNITUDE = 1e100
 MAX_TARGETS = 32
 MAX_COVARIATES = 32  # each level of a category but one counts
 MAX_NAME_LENGTH = 200
+MAX_ROWS_PER_STEP = 1_000_000
+MAX_FILLED_STEPS = 1_000_000  # by gaps=zero, in the log
+MAX_FORECAST_STEPS = 1_000_000  # over all the series and targets of one call

@@ -118,7 +118,7 @@ def read_frame(sketch: Record, frame: Floats) -> None:
     if error == 0:  # nothing has moved yet, so the doubt shrinks with the evidence
         error = (abs(centre) or 1.0) / max(sketch.count, 1) ** 2
     frame[CENTRE] = centre
-    frame[SCALE] = max(error, 1e-14 * abs(centre), 1e-150)
+    frame[SCALE] = max(error, 1e-14 * abs(centre), 1e-280)
     frame[FLOOR] = -np.inf if sketch.been_negative else 0.0
     frame[WHOLE] = 0.0 if sketch.been_fractional or sketch.count < 8 else 1.0
     frame[RESTING] = _placed(sketch.level[RESTING_LEVEL], frame)
@@ -145,12 +145,14 @@ def _read_ranks(sketch: Record, frame: Floats, origin: Record, ordered: Floats) 
 @kernel
 def _read_cycle(cycle: Record, slot: int, frame: Floats, origin: Record) -> None:
     origin.cycle_facts[slot, 1] = np.log1p(cycle.age) / 4
+    # The first few errors of a cycle may be small by luck, so they lean on those of a view that knows nothing.
+    doubt, blind_error = np.exp((1 - cycle.age) / 6), 1.4 * frame[SCALE]
     for view in range(VIEWS):
         origin.views_now[slot, view] = _placed(cycle.view_now[view], frame)
         for i in range(4):
             origin.residuals[slot, view, i] = _scaled(cycle.residual[view, i], frame)
-            origin.view_errors[slot, view, i] = _scaled(cycle.error[view, i], frame)
-        usual = cycle.error[view, 1] + 1e-3 * frame[SCALE]
+            origin.view_errors[slot, view, i] = _scaled((1 - doubt) * cycle.error[view, i] + doubt * blind_error, frame)
+        usual = (origin.view_errors[slot, view, 1] + 1e-3) * frame[SCALE]
         origin.surprises[slot, view, 0] = cycle.residual[view, 0] / usual
         origin.surprises[slot, view, 1] = cycle.residual[view, 2] / usual
 

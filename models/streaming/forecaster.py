@@ -63,7 +63,8 @@ class StreamingForecaster:
     def start(self, shape: Shape) -> State:
         state = State(shape, np.zeros(buffer_size(shape)))
         filter.start(memory_of(state).particles, self.prior)
-        memory_of(state).sketches["been_negative"] = shape.signed
+        sketches = memory_of(state).sketches
+        sketches["signed"] = sketches["been_negative"] = shape.signed
         return state
 
     @torch.inference_mode()

@@ -41,7 +41,9 @@ def _review_opening(sketches: Records, tables: Floats, geometry: Integers, work:
     allowance = 2 * USUAL_ERRORS_ALLOWED * spread if spread else _allowance_without_noise(middle)
     if departures.max() <= allowance:
         return
+    signed = sketches[0].signed
     sketches[:] = np.zeros(1, SKETCH)
+    sketches[0].signed = sketches[0].been_negative = signed
     tables[:] = 0.0
     for i in range(OPENING):
         value = values[i] if departures[i] <= allowance else middle

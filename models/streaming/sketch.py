@@ -28,6 +28,7 @@ SKETCH = np.dtype(
         ("filled", "i8"),  # entries written to `recent`, guesses for gaps included
         ("step", "i8"),  # of the newest absorbed observation
         ("clock", "i8"),
+        ("signed", "f8"),  # declared; it counts as having been negative
         ("been_negative", "f8"),
         ("been_fractional", "f8"),
         ("gap_share", "f8"),

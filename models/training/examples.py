@@ -51,12 +51,20 @@ def _scan(
         features.read_ahead(sketch, tables, geometry, frames[i], steps[i], steps[i], aheads[i], work)
 
 
-def _draw_cutoffs(rng: np.random.Generator, observed: Integers, cycles: tuple[int, ...]) -> Integers:
-    """Anywhere, but more often where evidence is thin: at the start, and after a cycle's first lap."""
+def _after_upsets(rng: np.random.Generator, values: Floats) -> Floats:
+    """Positions shortly after moves that stand out from all before them."""
+    moves = np.abs(np.diff(values, prepend=values[:1]))
+    upsets = np.flatnonzero(moves[20:] > 10 * (moves.cumsum() / np.arange(1, len(moves) + 1))[19:-1]) + 20
+    return np.asarray(rng.choice(upsets, 4) + 300 ** rng.random(4) - 1) if len(upsets) else np.zeros(0)
+
+
+def _draw_cutoffs(rng: np.random.Generator, values: Floats, cycles: tuple[int, ...]) -> Integers:
+    """Anywhere, but more often where evidence is thin: at the start, after a first lap, and after an upset."""
+    observed = np.flatnonzero(~np.isnan(values))
     young = min(100, len(observed)) ** rng.random(2) - 1
     second_lap = [period * (0.98 + rng.random() ** 3) for period in cycles if period > 40]
-    anywhere = rng.random(ORIGINS_PER_SERIES - 3) * len(observed)
-    picks = np.r_[young, second_lap, anywhere].astype(np.int64)
+    anywhere = rng.random(ORIGINS_PER_SERIES - 4) * len(observed)
+    picks = np.r_[young, second_lap, _after_upsets(rng, values[observed]), anywhere].astype(np.int64)
     return np.unique(observed[picks[(picks >= 0) & (picks < len(observed))]])
 
 
@@ -72,8 +80,7 @@ def _draw_distances(rng: np.random.Generator, room: Integers, usual: int) -> Int
 
 def examples_of(series: SyntheticSeries, rng: np.random.Generator) -> Examples:
     values, usual = series.values, series.calendar.horizon
-    observed = np.flatnonzero(~np.isnan(values[: -min(usual, len(values) // 4)]))
-    cutoffs = _draw_cutoffs(rng, observed, series.calendar.cycles)
+    cutoffs = _draw_cutoffs(rng, values[: -min(usual, len(values) // 4)], series.calendar.cycles)
     distances = _draw_distances(rng, len(values) - 1 - cutoffs, usual)
     steps = cutoffs[:, None] + distances
 

@@ -30,6 +30,8 @@ def draw_series(rng: np.random.Generator) -> SyntheticSeries:
         values = _plain(dice, calendar)
     else:
         values = _measured(dice, _composite(dice, calendar))
+    if dice.chance(0.09):
+        values = _with_lasting_move(dice, values)
     if dice.chance(0.04):  # a debt, or a signal in decibels
         values = -values
     return SyntheticSeries(_damaged(dice, values), calendar)
@@ -42,7 +44,7 @@ def _independent(dice: Dice) -> Floats:
         return np.asarray(dice.rng.poisson(dice.size(0.05, 50), dice.length), np.float64)
     if kind < 0.45:  # orders that come now and then, in lumps
         lumps = np.ceil(dice.size(1, 40) * np.exp(dice.size(0.01, 1) * dice.chance(0.7) * dice.normal()))
-        return np.asarray(dice.events(dice.size(1.5, 40)) * lumps)
+        return np.asarray(dice.events(dice.size(1.5, 40 if dice.chance(0.8) else 600)) * lumps)
     if kind < 0.55:
         return np.exp(dice.size(0.2, 1.2) * dice.normal())
     noise = dice.normal() if dice.chance(0.8) else dice.shocks()
@@ -160,6 +162,16 @@ def _measured(dice: Dice, latent: Floats) -> Floats:
         resolution = (values.std() + 1e-9) * dice.size(0.002, 1.5)
         return np.asarray(np.rint(values / resolution) * (1 if dice.chance(0.5) else resolution))
     return np.asarray(values)
+
+
+def _with_lasting_move(dice: Dice, values: Floats) -> Floats:
+    """A release, a migration or a change of units: a move far beyond the noise, which stays."""
+    is_after = dice.time >= dice.rng.integers(dice.length)
+    if dice.chance(0.25):
+        return np.asarray(values * np.where(is_after, dice.size(2, 1000) ** dice.sign(), 1))
+    move = np.abs(np.diff(values)).mean() * dice.size(8, 100 if dice.chance(0.5) else 1e5)
+    move = np.ceil(move) if (values == np.rint(values)).all() else move
+    return np.asarray(values + move * (is_after if dice.chance(0.5) else ~is_after))
 
 
 def _damaged(dice: Dice, values: Floats) -> Floats:

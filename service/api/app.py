@@ -19,7 +19,7 @@ from motecast.service.api.exchange import engine_of, json_response
 from motecast.service.catalogue import Catalogue
 from motecast.service.config import ServerConfig
 from motecast.service.engine.engine import Engine
-from motecast.service.engine.local import warm_up
+from motecast.service.engine.warming import warm_up
 from motecast.service.errors import MotecastError, UnavailableError
 from motecast.service.store.store import Store
 

@@ -1,10 +1,12 @@
 """The calls that describe, configure and remove series."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
 
+from motecast.models.arrays import Integers
 from motecast.service.api.exchange import (
     csv_response,
     engine_of,
@@ -17,12 +19,12 @@ from motecast.service.api.exchange import (
     wants_csv,
 )
 from motecast.service.api.openapi import described
-from motecast.service.api.schemas import HistoryQuery, PageQuery, PlannedFuture
+from motecast.service.api.schemas import HistoryQuery, PageQuery, PlannedFuture, RemovalQuery
 from motecast.service.engine.running import compute
 from motecast.service.errors import InvalidError, quoted
-from motecast.service.series.draft import configuring
-from motecast.service.series.futures import planned_future, planning
+from motecast.service.series.futures import planned_future, with_future, without_future
 from motecast.service.series.history import history_of
+from motecast.service.series.record import Series
 from motecast.service.series.settings import Settings
 from motecast.service.series.status import summary_of
 from motecast.service.tables.writer import history_lines
@@ -30,6 +32,11 @@ from motecast.service.timeline.stamps import parse_stamp
 from motecast.service.timeline.zones import from_wall
 
 router = APIRouter(tags=["series"])
+
+
+def _instants(series: Series, times: Sequence[object]) -> Integers:
+    stamps, is_local = np.array([parse_stamp(time) for time in times], np.int64).reshape(-1, 2).T
+    return np.where(is_local, from_wall(stamps, series.definition.settings.timezone), stamps)
 
 
 @router.get("/v1/series/{id}/drift", openapi_extra=described())
@@ -45,7 +52,7 @@ async def configure(request: Request) -> Response:
     changes = parse_json(await read_body(request) or b"{}")
     if not isinstance(changes, dict):
         raise InvalidError(f'the body is {quoted(changes)}; give settings such as {{"timezone": "Europe/Berlin"}}')
-    receipt = await engine.change(series_id, configuring(changes))
+    receipt = await engine.change(series_id, lambda draft, _: draft.configured(changes))
     return json_response(summary_of(await engine.series(series_id)) | {"notes": receipt.notes})
 
 
@@ -83,6 +90,15 @@ async def history(request: Request) -> Response:
     return await compute(answer, is_long=True)
 
 
+@router.delete("/v1/series/{id}/observations", openapi_extra=described(query=RemovalQuery))
+async def remove_observations(request: Request) -> Response:
+    """Remove the kept observations from one stamp to another, as if they had never been posted."""
+    engine, series_id, query = engine_of(request), series_id_of(request), from_query(RemovalQuery, request)
+    first, last = _instants(await engine.series(series_id), [query.start, query.end or query.start]).tolist()
+    receipt = await engine.change(series_id, lambda draft, receipt: draft.without_rows(first, last, receipt))
+    return json_response({"removed": receipt.removed, "version": receipt.version, "notes": receipt.notes})
+
+
 @router.put("/v1/series/{id}/future", openapi_extra=described(body=PlannedFuture))
 async def plan_future(request: Request) -> Response:
     """Store the planned future of some covariates, for every forecast that is not given another."""
@@ -91,11 +107,9 @@ async def plan_future(request: Request) -> Response:
         series_id_of(request),
         await from_body(PlannedFuture, request),
     )
-    zone, stamps = (await engine.series(series_id)).definition.settings.timezone, None
-    if body.t is not None:
-        stamps, is_local = np.array([parse_stamp(t) for t in body.t], np.int64).reshape(-1, 2).T
-        stamps = np.where(is_local, from_wall(stamps, zone), stamps)
-    await engine.change(series_id, planning(stamps, body.future))
+    series = await engine.series(series_id)
+    stamps = None if body.t is None else _instants(series, body.t)
+    await engine.change(series_id, lambda draft, _: with_future(draft, stamps, body.future))
     return await show_future(request)
 
 
@@ -110,7 +124,7 @@ async def drop_future(request: Request) -> Response:
     """Forget the stored future."""
     engine, series_id = engine_of(request), series_id_of(request)
     await engine.series(series_id)
-    await engine.change(series_id, planning(None, {}))
+    await engine.change(series_id, lambda draft, _: without_future(draft))
     return await show_future(request)
 
 

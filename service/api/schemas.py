@@ -17,7 +17,8 @@ from motecast.models.noise import MAX_HORIZON, PATHS
 from motecast.service.errors import InvalidError, quoted
 from motecast.service.limits import MAX_BATCH_FORECASTS, MAX_COVARIATES, MAX_PAGE, MAX_QUANTILES
 from motecast.service.series.answers import DECILES, Breach, Forecast
-from motecast.service.series.futures import Assumed, parse_horizon
+from motecast.service.series.futures import Assumed
+from motecast.service.series.horizons import parse_horizon
 from motecast.service.series.outlook import Question
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -58,9 +59,9 @@ class ForecastQuery(Options):
     format: Literal["json", "csv"] | None = Field(default=None, description="By default as the Accept header says.")
 
     def question(self, future: Assumed | None = None, among: int = 1) -> Question:
-        read = Forecast(self.quantiles, self.aggregate == "sum", self.paths, among)
-        read.check_size(self.horizon if isinstance(self.horizon, int) and not read.is_total else 1)
-        return Question(self.horizon, read, future or {})
+        is_total = self.aggregate == "sum"
+        numbers = 1 if is_total else len(self.quantiles) + self.paths
+        return Question(self.horizon, Forecast(self.quantiles, is_total, self.paths), future or {}, among, numbers)
 
 
 class WithFuture(Options):
@@ -110,6 +111,11 @@ class PageQuery(Options):
     prefix: str = ""
     cursor: str | None = Field(default=None, description="From the previous page.")
     limit: int = Field(default=100, ge=1, le=MAX_PAGE)
+
+
+class RemovalQuery(Options):
+    start: str = Field(description="The stamp of the first observation to remove.")
+    end: str | None = Field(default=None, description="That of the last; by default the same.")
 
 
 class HistoryQuery(Options):

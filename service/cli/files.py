@@ -16,7 +16,7 @@ from motecast.service.cli.console import say
 from motecast.service.errors import InvalidError, MotecastError
 from motecast.service.offline.histories import History
 from motecast.service.offline.replay import Visit
-from motecast.service.series.futures import parse_horizon
+from motecast.service.series.horizons import parse_horizon
 from motecast.service.series.outlook import Answer
 from motecast.service.series.rows import LOCAL
 from motecast.service.series.settings import Settings

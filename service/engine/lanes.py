@@ -2,13 +2,17 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from functools import partial
+from typing import Generic, TypeAlias, TypeVar
 
 from motecast.service.errors import MotecastError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+# What became of a job: its result, its error, or how to go on with it outside the lane.
+Verdict: TypeAlias = Result | MotecastError | partial[Coroutine[None, None, Result | MotecastError]]
 
 
 class Lane(Generic[Job, Result]):
@@ -16,7 +20,7 @@ class Lane(Generic[Job, Result]):
 
     def __init__(
         self,
-        handle: Callable[[Sequence[Job]], Awaitable[Sequence[Result | MotecastError]]],
+        handle: Callable[[Sequence[Job]], Awaitable[Sequence[Verdict[Result]]]],
         weight_of: Callable[[Job], int],
         batch_weight: int,
     ) -> None:
@@ -24,6 +28,7 @@ class Lane(Generic[Job, Result]):
         self._weight_of = weight_of
         self._batch_weight = batch_weight
         self._waiting = deque[tuple[Job, asyncio.Future[Result | MotecastError]]]()
+        self._elsewhere: dict[asyncio.Task[Result | MotecastError], asyncio.Future[Result | MotecastError]] = {}
         self._runner: asyncio.Task[None] | None = None
 
     def submit(self, job: Job) -> "asyncio.Future[Result | MotecastError]":
@@ -48,7 +53,7 @@ class Lane(Generic[Job, Result]):
         return batch
 
     async def _run_batch(self, batch: list[tuple[Job, "asyncio.Future[Result | MotecastError]"]]) -> None:
-        results: Sequence[Result | MotecastError]
+        results: Sequence[Verdict[Result]]
         try:
             results = await self._handle([job for job, _ in batch])
         except MotecastError as error:
@@ -61,5 +66,18 @@ class Lane(Generic[Job, Result]):
                 batch[0][1].set_exception(error)
             return
         for (_, future), result in zip(batch, results, strict=True):
-            if not future.done():
+            if isinstance(result, partial):
+                task = asyncio.create_task(result())
+                self._elsewhere[task] = future
+                task.add_done_callback(self._pass_on)
+            elif not future.done():
                 future.set_result(result)
+
+    def _pass_on(self, task: "asyncio.Task[Result | MotecastError]") -> None:
+        future = self._elsewhere.pop(task)
+        if task.cancelled() or future.done():
+            future.cancel()
+        elif error := task.exception():
+            future.set_exception(error)
+        else:
+            future.set_result(task.result())

@@ -13,8 +13,9 @@ from motecast.service.offline.histories import History
 from motecast.service.offline.replay import Stop, Tour, Visit
 from motecast.service.series.answers import DECILES, Forecast
 from motecast.service.series.delivery import Cells
-from motecast.service.series.futures import Assumed, steps_in
+from motecast.service.series.futures import Assumed
 from motecast.service.series.history import listed
+from motecast.service.series.horizons import steps_in
 from motecast.service.series.outlook import Question
 from motecast.service.timeline.step import Step
 

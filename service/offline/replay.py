@@ -11,6 +11,7 @@ from motecast.service.offline.histories import History
 from motecast.service.series.draft import Edit
 from motecast.service.series.outlook import Answer, Question
 from motecast.service.series.planning import Change
+from motecast.service.series.record import Definition
 
 # Series are replayed in groups, so that memory does not grow with the file.
 _GROUP_ROWS = 50_000
@@ -47,7 +48,7 @@ def _groups(tours: Sequence[Tour]) -> Iterator[Sequence[Tour]]:
 def _opening(history: History, model: str) -> Edit:
     """Declare the settings, and the columns, so that a level which first occurs later is a valid future."""
     settings = history.definition.settings.changed({"model": model})
-    return lambda blank, _: replace(blank, settings=settings, columns=history.definition.columns)
+    return lambda blank, _: replace(blank, definition=Definition(settings, history.definition.columns))
 
 
 def replay(tours: Sequence[Tour], catalogue: Catalogue, model: str, advance: Callable[[int], None]) -> Iterator[Visit]:

@@ -8,8 +8,7 @@ from torch import Tensor
 
 from motecast.models.noise import dealing_order
 from motecast.models.summary import summarise
-from motecast.service.errors import InvalidError, TooLargeError, quoted
-from motecast.service.limits import MAX_FORECAST_NUMBERS
+from motecast.service.errors import InvalidError, quoted
 from motecast.service.series.delivery import SOLE_TARGET
 from motecast.service.series.outlook import Answer, Outlook
 
@@ -27,21 +26,12 @@ class Forecast:
     levels: Sequence[float] = DECILES
     is_total: bool = False
     paths: int = 0  # raw paths to include
-    among: int = 1  # the series that share one answer
-
-    def check_size(self, steps: int) -> None:
-        if (numbers := self.among * steps * (len(self.levels) + self.paths)) > MAX_FORECAST_NUMBERS:
-            raise TooLargeError(
-                f"this answer would hold {numbers:,} numbers, and the limit is {MAX_FORECAST_NUMBERS:,}; "
-                "ask for fewer series, steps, quantiles or paths"
-            )
 
     def __call__(self, outlook: Outlook) -> Answer:
         paths, times, names = outlook.paths, outlook.span.times, outlook.series.definition.shape.targets
         body: Answer = {"cutoff": outlook.span.cutoff, "t": times}
         if self.is_total:
             paths, body = paths.sum(1, keepdim=True), body | {"t": times[:1], "through": times[-1]}
-        self.check_size(paths.shape[0] * paths.shape[1])
         if names == (SOLE_TARGET,):
             return _framed(outlook, body | self._describe(paths)[0])
         targets = dict(zip(names, self._describe(paths), strict=True))

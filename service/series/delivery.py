@@ -69,6 +69,7 @@ class Receipt:
     accepted: int = 0
     duplicates: int = 0
     corrected: int = 0
+    removed: int = 0
     rejected: list[tuple[int, str]] = field(default_factory=list)  # position in the request, and reason
     notes: list[str] = field(default_factory=list)
     newest_stamp: int | None = None  # of the rows that were not rejected

@@ -1,69 +1,24 @@
-"""The steps that a forecast covers, and what is known of the covariates there."""
+"""What is known of the covariates in the steps ahead: given with a question, or stored."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from motecast.models.arrays import Floats, Integers
 from motecast.models.forecaster import Future
-from motecast.models.noise import MAX_HORIZON
 from motecast.service.errors import InvalidError, NotReadyError, quoted
 from motecast.service.limits import MAX_MAGNITUDE
 from motecast.service.series.columns import Column
-from motecast.service.series.draft import Edit
+from motecast.service.series.draft import Draft
+from motecast.service.series.horizons import Span, span_after, steps_in
 from motecast.service.series.record import Definition, Series
-from motecast.service.timeline.grid import Grid
-from motecast.service.timeline.stamps import LATEST
 from motecast.service.timeline.step import Step
 from motecast.service.timeline.zones import format_stamps
 
 Value = float | str  # of a covariate; a boolean is a number
 # For each covariate, a value for each step ahead, or one for all of them.
 Assumed = Mapping[str, Sequence[Value | None] | Value]
-
-
-class Span(NamedTuple):
-    steps: Integers
-    clocks: Integers
-    stamps: Integers
-    times: list[str]
-    cutoff: str  # the time of the step before
-
-
-@lru_cache(maxsize=256)
-def span_after(grid: Grid, newest_step: int, horizon: int) -> Span:
-    if (newest_step + horizon + 1) * grid.step.length > LATEST:
-        raise InvalidError(f"{horizon} steps of {grid.step} reach past the year 9998; ask for fewer")
-    steps = np.arange(newest_step, newest_step + 1 + horizon)
-    stamps = grid.stamps_of(steps)
-    cutoff, *times = format_stamps(stamps, grid.zone)
-    return Span(steps[1:], grid.clocks_of(steps[1:]), stamps[1:], times, cutoff)
-
-
-def parse_horizon(given: object) -> int | Step:
-    """A number of steps, or a duration."""
-    if isinstance(given, str):
-        if any(character.isalpha() for character in given):
-            return Step.parse(given)
-        given = int(given) if given.isdecimal() and len(given) < 20 else given
-    if isinstance(given, bool) or not isinstance(given, int | float) or not 1 <= given <= MAX_HORIZON or given % 1:
-        raise InvalidError(f"it is {quoted(given)}; give 1 to {MAX_HORIZON} steps, or a duration such as 7d")
-    return int(given)
-
-
-def steps_in(horizon: int | Step, step: Step) -> int:
-    """A horizon in steps; a duration is rounded up."""
-    if isinstance(horizon, int):
-        return horizon
-    # Calendar lengths are averages, and a week has five business days.
-    weekdays = 5 / 7 if step.unit == "business_day" and horizon.unit != "business_day" else 1
-    count = max(int(np.ceil(weekdays * horizon.length / step.length - 0.02)), 1)
-    if count > MAX_HORIZON:
-        raise InvalidError(f"horizon {horizon} is {count} steps of {step}, and the limit is {MAX_HORIZON} steps")
-    return count
 
 
 def _code_of(column: Column, value: Value, time: str) -> float:
@@ -141,31 +96,27 @@ def future_of(series: Series, horizon: int | Step, assumed: Assumed, notes: list
     return span, Future(span.steps, span.clocks, covariates)
 
 
-def planning(stamps: Integers | None, planned: Mapping[str, Sequence[Value | None]]) -> Edit:
-    """An edit that stores a future: at the given stamps, or else from the step after the newest."""
-
-    def edit(definition: Definition, newest_step: int | None) -> Definition:
-        if not planned:
-            return replace(definition, planned={})
-        if definition.grid is None or newest_step is None:
-            raise NotReadyError("a future needs a step to lie on; post at least two observations first")
-        _check_names(definition, planned)
-        columns = {column.name: column for column in definition.columns if column.role != "target"}
-        plans = {}
-        for name, values in planned.items():
-            at = span_after(definition.grid, newest_step, len(values)).stamps if stamps is None else stamps
-            if len(at) != len(values):
-                raise InvalidError(f"the future of {name!r} has {len(values)} values for {len(at)} times")
-            times = format_stamps(at, definition.grid.zone)
-            given = [
-                (stamp, v, time) for stamp, v, time in zip(at.tolist(), values, times, strict=True) if v is not None
-            ]
-            for _, value, time in given:
+def with_future(draft: Draft, stamps: Integers | None, planned: Mapping[str, Sequence[Value | None]]) -> Draft:
+    """Store the future of some covariates: at the given stamps, or else from the step after the newest."""
+    definition, grid, plans = draft.definition, draft.definition.grid, {}
+    if grid is None or not len(draft.rows):
+        raise NotReadyError("a future needs a step to lie on; post at least two observations first")
+    _check_names(definition, planned)
+    columns = {column.name: column for column in definition.columns if column.role != "target"}
+    newest_step = int(grid.steps_of(draft.rows.stamps[-1:])[0])
+    for name, values in planned.items():
+        at = span_after(grid, newest_step, len(values)).stamps if stamps is None else stamps
+        if len(at) != len(values):
+            raise InvalidError(f"the future of {name!r} has {len(values)} values for {len(at)} times")
+        for value, time in zip(values, format_stamps(at, grid.zone), strict=True):
+            if value is not None:
                 _code_of(columns[name], value, time)
-            plans[name] = {stamp: value for stamp, value, _ in given}
-        return replace(definition, planned=definition.planned | plans)
+        plans[name] = {stamp: value for stamp, value in zip(at.tolist(), values, strict=True) if value is not None}
+    return replace(draft, definition=replace(definition, planned=definition.planned | plans))
 
-    return edit
+
+def without_future(draft: Draft) -> Draft:
+    return replace(draft, definition=replace(draft.definition, planned={}))
 
 
 def planned_future(series: Series) -> dict[str, object]:

@@ -8,22 +8,18 @@ from motecast.service.timeline.stamps import DAY, HOUR
 from motecast.service.timeline.zones import UTC, from_wall, readings_of, to_wall
 
 
-def _second_passes(rows: Rows, first: Integers, repeated: Mask, log: Rows, is_event: bool) -> Mask:
-    """Which rows in a repeated hour belong to its second pass.
+def _second_passes(rows: Rows, first: Integers, repeated: Mask, log: Rows) -> Mask:
+    """Which readings in a repeated hour belong to its second pass.
 
     In a request, the second pass starts where the clock goes back. Across requests, it starts where the log
     already holds another value for that time; the same value is a retry.
     """
-    second = np.zeros(len(rows), bool)
-    previous, has_turned = None, False
-    for i in np.flatnonzero(repeated).tolist():
+    second, previous, has_turned = np.zeros(len(rows), bool), None, False
+    direction = -1 if (np.diff(rows.stamps) < 0).sum() > max((np.diff(rows.stamps) > 0).sum(), 1) else 1
+    for i in np.flatnonzero(repeated)[::direction].tolist():
         wall = int(rows.stamps[i])
-        if previous is None or abs(wall - previous) > 3 * HOUR:
-            has_turned = False
-        elif wall < previous or (wall == previous and not is_event):
-            has_turned = True
-        stored = log.values[log.stamps == first[i]]
-        is_taken = len(stored) and not is_event and np.nansum(np.abs(stored[0] - rows.values[i])) > 0
+        has_turned = previous is not None and abs(wall - previous) < 3 * HOUR and (has_turned or wall <= previous)
+        is_taken = (np.abs(log.values[log.stamps == first[i]] - rows.values[i]) > 0).any()
         has_turned = second[i] = bool(has_turned or is_taken)
         previous = wall
     return second
@@ -35,7 +31,8 @@ def instants_of(rows: Rows, zone: str, log: Rows, is_event: bool) -> tuple[Integ
     if zone == UTC or not is_local.any():
         return rows.stamps, np.ones(len(rows), bool)
     first, second = readings_of(rows.stamps, zone)
-    is_second = _second_passes(rows, first, is_local & (first < second), log, is_event)
+    # Events come in any order, so nothing tells their pass, and they all count in the first.
+    is_second = _second_passes(rows, first, is_local & (first < second) & (not is_event), log)
     # A bare date stands for its day, even where the clocks skip midnight.
     is_skipped = is_local & (first > second) & (rows.stamps % DAY != 0)
     return np.where(is_local, np.where(is_second, second, first), rows.stamps), ~is_skipped

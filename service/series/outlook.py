@@ -10,9 +10,11 @@ from torch import Tensor
 from motecast.models.errors import ModelError
 from motecast.models.forecaster import Forecaster, Future
 from motecast.service.catalogue import Catalogue
-from motecast.service.errors import InvalidError, MotecastError, NotReadyError
+from motecast.service.errors import InvalidError, MotecastError, NotReadyError, TooLargeError
+from motecast.service.limits import MAX_FORECAST_NUMBERS, MAX_FORECAST_STEPS
 from motecast.service.series import status
-from motecast.service.series.futures import Assumed, Span, future_of
+from motecast.service.series.futures import Assumed, future_of
+from motecast.service.series.horizons import Span
 from motecast.service.series.record import Series
 from motecast.service.series.settings import Settings
 from motecast.service.timeline.step import Step
@@ -35,6 +37,16 @@ class Question(NamedTuple):
     horizon: int | Step
     read: Callable[[Outlook], Answer]
     future: Assumed = MappingProxyType({})
+    among: int = 1  # the series that share one call
+    numbers: int = 1  # in the answer, for each step
+
+    def check_size(self, steps: int) -> None:
+        limit = min(MAX_FORECAST_STEPS, MAX_FORECAST_NUMBERS // self.numbers)
+        if self.among * steps > limit:
+            raise TooLargeError(
+                f"this call asks for {self.among * steps:,} steps over all its series and targets, and with these "
+                f"quantiles and paths the limit is {limit:,}; ask for less at a time"
+            )
 
 
 class _Ready(NamedTuple):
@@ -89,6 +101,7 @@ def answer_all(
             _check_ready(series)
             model, notes = catalogue.get(series.definition.settings.model), list[str]()
             span, future = future_of(series, question.horizon, question.future, notes)
+            question.check_size(len(span.steps) * len(series.definition.shape.targets))
         except MotecastError as error:
             answers[position] = error
         else:

@@ -12,7 +12,7 @@ from motecast.service.catalogue import Catalogue
 from motecast.service.errors import MotecastError, NotReadyError
 from motecast.service.series import columns, retention
 from motecast.service.series.delivery import Delivery, Receipt, is_absent
-from motecast.service.series.draft import Draft, Edit, end_of_tomorrow
+from motecast.service.series.draft import Draft, Edit
 from motecast.service.series.merging import as_stored, starts_of_runs
 from motecast.service.series.record import Definition, Log, Progress, Series, Tally
 from motecast.service.series.rows import LOCAL, NO_ROWS, Rows
@@ -79,7 +79,7 @@ def _has_known_columns(definition: Definition, delivery: Delivery) -> bool:
 def plan_append(series: Series, changes: Sequence[Change], catalogue: Catalogue, now: int) -> Plan | None:
     """The plan for plain in-order updates, which need no log. None if these changes are anything else."""
     definition, tally, grid = series.definition, series.tally, series.definition.grid
-    if grid is None or series.progress is None or (tally.rows < YOUNG_ROWS and not definition.settings.freq):
+    if grid is None or series.progress is None or tally.rows < YOUNG_ROWS:
         return None
     model = catalogue.find(definition.settings.model)
     rows = _appendable_rows(series, changes)
@@ -111,14 +111,18 @@ def plan_append(series: Series, changes: Sequence[Change], catalogue: Catalogue,
 
 def _added_steps(definition: Definition, tally: Tally, stamps: Integers, steps: Integers, now: int) -> int | None:
     """How many steps the stamps open, or None unless they plainly continue the series on its grid."""
-    assert definition.grid
-    is_event, tolerance = definition.settings.aggregate is not None, JITTER * definition.grid.step.length
-    last_stamp, last_step, added = tally.newest_stamp, tally.newest_step, 0
-    on_grid = stamps if is_event and definition.settings.freq else definition.grid.stamps_of(steps)
+    grid, settings = definition.grid, definition.settings
+    assert grid
+    is_event, last_stamp, last_step, added = settings.aggregate is not None, tally.newest_stamp, tally.newest_step, 0
+    tolerance = JITTER * grid.step.length if grid.step.unit == "microsecond" else 0
+    on_grid = stamps if is_event and settings.freq else grid.stamps_of(steps)
     for stamp, step, due in zip(stamps.tolist(), steps.tolist(), on_grid.tolist(), strict=True):
         if stamp <= last_stamp or (step == last_step and not is_event) or abs(stamp - due) > tolerance:
             return None
-        if step > last_step + 1 and stamp > end_of_tomorrow(now):
+        # A gap may show that the step is longer than inferred, needs filling, or be a wrong clock's doing.
+        if step > last_step + 1 and (
+            not settings.freq or settings.gaps == "zero" or grid.gathers != is_event or stamp > now
+        ):
             return None
         last_stamp, last_step, added = stamp, step, added + (step > last_step)
     return added
@@ -130,7 +134,7 @@ def plan_with_log(series: Series, log: Log, changes: Sequence[Change], catalogue
     for change in changes:
         receipt = Receipt()
         try:
-            changed = draft.delivered(change, receipt, now) if isinstance(change, Delivery) else draft.edited(change)
+            changed = draft.delivered(change, receipt, now) if isinstance(change, Delivery) else change(draft, receipt)
             draft = _with_model(changed, catalogue)
         except MotecastError as error:
             outcomes.append(error)
@@ -165,8 +169,8 @@ def _with_model(draft: Draft, catalogue: Catalogue) -> Draft:
 
 def _plan_runs(series: Series, log: Log, draft: Draft, outcomes: list[Outcome], model: Forecaster) -> Plan:
     definition, rows, snapshot, progress = draft.definition, draft.rows, log.snapshot, series.progress
-    was, now = series.definition.basis(), definition.basis()
-    if causes := [name for name in now if now[name] != was[name]]:
+    old_basis = series.definition.basis()
+    if causes := [name for name, part in definition.basis().items() if part != old_basis[name]]:
         if progress and series.tally.rows >= YOUNG_ROWS:
             _note_restart(outcomes, causes[0], len(rows))
         snapshot = progress = None

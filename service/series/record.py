@@ -83,9 +83,8 @@ class Definition:
         }
 
     def steps_of(self, stamps: Integers) -> Integers:
-        """An event belongs to the step that it falls in, and a reading to the nearest."""
         assert self.grid
-        return self.grid.steps_containing(stamps) if self.settings.aggregate else self.grid.steps_nearest(stamps)
+        return self.grid.steps_of(stamps)
 
     def covariates_at(self, steps: Integers, values: Floats) -> Floats:
         """The model's covariates [step, input] from the log's columns [step, column]."""

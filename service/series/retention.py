@@ -3,17 +3,19 @@
 import numpy as np
 
 from motecast.models.arrays import Integers, Mask
+from motecast.service.errors import TooLargeError
+from motecast.service.limits import MAX_FILLED_STEPS, MAX_ROWS_PER_STEP
 from motecast.service.series.merging import as_stored, combined, starts_of_runs
 from motecast.service.series.record import Definition, Tally
 from motecast.service.series.rows import MERGED, Rows
-from motecast.service.series.stepping import RATE, rules_of
+from motecast.service.series.stepping import LONGEST_ZERO_RUN, RATE, rules_of
 
 KEPT_STEPS = 2048
 BLOCK = 512  # the snapshot advances this many steps at a time
 
-# Single events are kept for at least this many steps. Older ones are merged once the log has this many rows.
-DETAILED_STEPS = 48
-DETAILED_ROWS = 16_384
+# Once a log has this many rows, those of older steps are merged. The newest steps keep theirs: up to 48 steps
+# while that takes no more than the larger number of rows, and two whatever it takes.
+DETAILED_ROWS, MOST_DETAILED_ROWS, DETAILED_STEPS = 16_384, 200_000, 48
 FRESH_ROWS = 4096
 
 
@@ -24,6 +26,24 @@ def steps_to_trim(logged_steps: int) -> int:
 def is_due(tally: Tally) -> bool:
     """Whether the log must be read and written afresh."""
     return steps_to_trim(tally.steps) > 0 or tally.fresh_rows > FRESH_ROWS
+
+
+def check_bounded(definition: Definition, rows: Rows) -> None:
+    """Refuse a log that would cost too much to keep or to replay."""
+    grid, fills = definition.grid, definition.settings.gaps == "zero"
+    if grid is None or (not fills and len(rows) <= MAX_ROWS_PER_STEP):
+        return
+    steps = grid.steps_of(rows.stamps)
+    if (crowd := np.unique(steps, return_counts=True)[1].max()) > MAX_ROWS_PER_STEP:
+        raise TooLargeError(
+            f"one step of {grid.step} would hold {crowd:,} rows, and the limit is {MAX_ROWS_PER_STEP:,}; "
+            "set a shorter freq, or combine the rows first"
+        )
+    if fills and (zeros := (np.diff(steps) - 1).clip(0, LONGEST_ZERO_RUN).sum()) > MAX_FILLED_STEPS:
+        raise TooLargeError(
+            f"gaps=zero would fill {zeros:,} steps of {grid.step}, and the limit is {MAX_FILLED_STEPS:,}; "
+            "set a longer freq, with aggregate=sum"
+        )
 
 
 def _readings_that_matter(rows: Rows, starts: Mask, rules: Integers) -> Mask:
@@ -40,9 +60,12 @@ def _readings_that_matter(rows: Rows, starts: Mask, rules: Integers) -> Mask:
 def compacted(definition: Definition, rows: Rows, steps: Integers) -> Rows:
     """The log with its older events merged into one row a step, if it has grown large."""
     starts = starts_of_runs(steps)
-    if len(rows) <= DETAILED_ROWS or starts.sum() <= DETAILED_STEPS or not definition.settings.aggregate:
+    if len(rows) <= DETAILED_ROWS:
         return rows
-    cut = np.flatnonzero(starts)[-DETAILED_STEPS]
+    newest = np.flatnonzero(starts)[-DETAILED_STEPS:]
+    cut = newest[max(min(int(newest.searchsorted(len(rows) - MOST_DETAILED_ROWS)), len(newest) - 2), 0)]
+    if starts[:cut].all():
+        return rows
     old, starts, rules = rows[:cut], starts[:cut], rules_of(definition)
     tags = np.full(cut, MERGED)
     if (rules == RATE).any():

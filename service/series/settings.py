@@ -68,6 +68,8 @@ class Settings(BaseModel):
     def _agree(self) -> Self:
         if self.lower is not None and self.upper is not None and self.lower > self.upper:
             raise InvalidError(f"lower ({self.lower}) is above upper ({self.upper})")
+        if self.kind == "count" and any(bound and bound % 1 for bound in (self.lower, self.upper)):
+            raise InvalidError("the bounds of a count must be whole numbers")
         if both := set(self.past_covariates) & set(self.future_covariates):
             raise InvalidError(f"{min(both)!r} is in both past_covariates and future_covariates")
         if self.kind == "counter" and self.gaps == "zero":

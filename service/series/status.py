@@ -1,6 +1,6 @@
 """How a series is doing: its status, and what the filter believes about it."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from motecast.service.series.record import Series
 from motecast.service.series.stepping import RESETS, values_seen
 from motecast.service.timeline.stamps import SECOND
 from motecast.service.timeline.zones import format_stamp
-
-Status = Literal["warming", "stable", "drifting", "stale"]
 
 WARM_AFTER = 30  # values
 STALE_AFTER = 5  # steps without an observation

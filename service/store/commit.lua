@@ -1,18 +1,21 @@
 #!lua
 -- Writes several series, each only if nobody else has since it was read. The first line makes Redis refuse
 -- the whole script when memory is full, so no series is ever half written.
--- KEYS: for each series its state, its hash and its tail.
+-- KEYS: for each series its state, hash, tail and lease.
 -- ARGV: for each the expected token, the new token, the whole state or else a patch to it, the rows to append,
--- the definition if it changed, and the archive and snapshot if the log is rewritten.
+-- the definition if it changed, and the archive and snapshot if the log is rewritten. Last, who is writing.
 -- Answers for each: 1 if it is stored, 0 on a conflict.
 local stored = {}
-for i = 1, #KEYS / 3 do
-  local state, hash, tail = KEYS[3 * i - 2], KEYS[3 * i - 1], KEYS[3 * i]
+for i = 1, #KEYS / 4 do
+  local state, hash, tail, lease = unpack(KEYS, 4 * i - 3, 4 * i)
   local expected, token, whole, patch, rows, definition, archive, snapshot = unpack(ARGV, 8 * i - 7, 8 * i)
   local current = redis.call('GETRANGE', state, 8, 15)
   -- Finding the new token means that this is a resent commit, whose first copy went through.
-  stored[i] = (current == expected or current == token) and 1 or 0
-  if current == expected then
+  stored[i] = current == token and 1 or 0
+  local holder = redis.call('GET', lease)
+  if current == expected and (not holder or holder == ARGV[#ARGV]) then
+    stored[i] = 1
+    if holder then redis.call('DEL', lease) end
     if whole ~= '' then redis.call('SET', state, whole) end
     local at = 1
     while at <= #patch do

@@ -1,10 +1,10 @@
 #!lua flags=no-writes
 -- Reads several series at one instant.
--- KEYS: for each series its state, its hash and its tail. ARGV: whether to read logs, then each known token.
+-- KEYS: for each series its state, hash, tail and lease. ARGV: whether to read logs, then each known token.
 -- Answers for each: 0 if it does not exist, 1 if the known token still holds, or its parts.
 local with_log, found = ARGV[1] == '1', {}
-for i = 1, #KEYS / 3 do
-  local state, hash, tail = KEYS[3 * i - 2], KEYS[3 * i - 1], KEYS[3 * i]
+for i = 1, #KEYS / 4 do
+  local state, hash, tail = unpack(KEYS, 4 * i - 3, 4 * i - 1)
   local token = redis.call('GETRANGE', state, 8, 15)
   if token == '' then
     found[i] = 0

@@ -27,13 +27,13 @@ Write = tuple[Commit, tuple[bytes, ...]]
 
 
 @lru_cache(maxsize=65536)
-def keys_of(series_id: str) -> tuple[bytes, bytes, bytes]:
-    """The state, hash and tail of a series. Its id is escaped, so the braces keep them in one cluster slot."""
+def keys_of(series_id: str) -> tuple[bytes, bytes, bytes, bytes]:
+    """The state, hash, tail and lease of a series. Its id is escaped, so the braces keep them in one cluster slot."""
     name = quote(series_id, safe="")
     if len(name) > _LONGEST_NAME:  # every command in the append-only file repeats the key
         name = f"#{hashlib.blake2b(series_id.encode(), digest_size=15).hexdigest()}"
     stem = f"motecast:{{{name}}}".encode()
-    return stem + b":state", stem + b":series", stem + b":tail"
+    return stem + b":state", stem + b":series", stem + b":tail", stem + b":lease"
 
 
 def _index_of(series_id: str) -> str:
@@ -95,12 +95,22 @@ class Store:
                 loaded.append((series, codec.decode_log(series.definition, *parts[2:]) if parts else Log()))
         return loaded
 
-    async def commit(self, writes: Sequence[Write]) -> list[bool]:
-        """Whether each write was stored, rather than beaten by another."""
-        # Indexing comes first, since a listing skips ids that do not exist but cannot find one that is missing.
+    async def commit(self, writes: Sequence[Write], holder: str = "") -> list[bool]:
+        """Whether each write was stored, rather than beaten by another or kept out by another holder's lease."""
+        # A listing skips ids that do not exist but cannot find one that is missing. So indexing comes first, in
+        # case of a crash, and for a new series again afterwards, in case of a delete in between.
         await self._index([commit.after.id for commit, _ in writes if commit.log])
         keys = [key for commit, _ in writes for key in keys_of(commit.after.id)]
-        return [bool(stored) for stored in await self._commit(keys, [part for _, parts in writes for part in parts])]
+        stored = await self._commit(keys, [*(part for _, parts in writes for part in parts), holder])
+        await self._index([commit.after.id for commit, _ in writes if not commit.before.version])
+        return [bool(each) for each in stored]
+
+    async def lease(self, ids: Sequence[str], holder: str, seconds: float) -> None:
+        """Keep other writers off these series until the holder's next commit, unless one has a lease already."""
+        pipeline = self.redis.pipeline(transaction=False)
+        for series_id in ids:
+            pipeline.set(keys_of(series_id)[-1], holder, nx=True, px=int(seconds * 1000))
+        await pipeline.execute()
 
     async def delete(self, series_id: str) -> bool:
         existed = await self.redis.delete(*keys_of(series_id))

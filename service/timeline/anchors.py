@@ -10,6 +10,8 @@ from motecast.service.timeline.stamps import DAY, HOUR, MINUTE, SECOND
 from motecast.service.timeline.step import Step
 from motecast.service.timeline.zones import offsets_at, to_wall
 
+_NOTCHES = (1, 1000, SECOND, 5 * SECOND, MINUTE, 5 * MINUTE, HOUR)
+
 
 def commonest(values: Integers) -> tuple[int, float]:
     """The most frequent value, and its share."""
@@ -19,11 +21,15 @@ def commonest(values: Integers) -> tuple[int, float]:
 
 def _usual_phase(times: Integers, length: int) -> int:
     """The offset that the times share, or the round one that they scatter about."""
-    phase, share = commonest(times % length)
-    if share < 0.4:
-        centre = np.angle(np.exp(2j * np.pi * (times % length) / length).sum()) / (2 * np.pi) * length
-        notch = max(unit for unit in (1, 1000, SECOND, MINUTE, HOUR, DAY) if unit <= max(length // 5, 1))
-        phase = 0 if abs(centre) < length / 8 else round(centre / notch) * notch
+    phases = times % length
+    phase, share = commonest(phases)
+    if length == DAY and np.isin(later := (phase + HOUR) % DAY, phases) and np.isin(phases, [phase, later]).all():
+        phase = later  # one local time in an undeclared zone; the later reading never falls on the day before
+    elif share < 0.4:
+        pull = np.exp(2j * np.pi * phases / length).mean()
+        centre = np.angle(pull) / (2 * np.pi) * length
+        notch = max(unit for unit in _NOTCHES if unit <= max(length // 7, 1))
+        phase = 0 if abs(pull) < 0.4 or abs(centre) < length / 8 else round(centre / notch) * notch
     # A stamp just before a boundary belongs to the step that starts there.
     return (phase + length // 24) % length - length // 24
 
@@ -51,8 +57,8 @@ def anchored_to_calendar(step: Step, stamps: Integers, zone: str) -> Grid:
     if step.unit == "microsecond":
         # Standard time, so that the anchor does not depend on the season that the stamps begin in.
         standard = int(offsets_at(stamps[-1] + np.arange(-3, 1) * 91 * DAY, zone).min())
-        return Grid(step, zone, -standard % step.length)
+        return Grid(step, zone, -standard % step.length, gathers=True)
     if step.unit == "day" and step.count % 7 == 0:
         first_weekday = 0 if step.last_weekday is None else step.last_weekday + 1
-        return Grid(step, zone, int(first_weekday - weekdays_of(np.zeros(1, np.int64))[0]) % 7 * DAY)
-    return Grid(step, zone)
+        return Grid(step, zone, int(first_weekday - weekdays_of(np.zeros(1, np.int64))[0]) % 7 * DAY, gathers=True)
+    return Grid(step, zone, gathers=True)

@@ -21,10 +21,6 @@ def first_days(months: Integers) -> Integers:
     return months.view("M8[M]").astype("M8[D]").view(np.int64)
 
 
-def _weeks_and_days(days: Integers, week_length: int) -> tuple[Integers, Integers]:
-    return days // week_length, days % week_length
-
-
 def weekdays_of(days: Integers) -> Integers:
     return (days - _MONDAY) % 7
 
@@ -36,14 +32,14 @@ class Grid:
     offset: int = 0  # microseconds: of step 0 from the epoch, or for months and business days the time of day
     first_month: int = 0
     day_of_month: int = 1  # short months stop at their last day
+    gathers: bool = False  # a stamp belongs to the step that it falls in, rather than to the nearest
 
     def stamps_of(self, steps: Integers) -> Integers:
         starts = self._starts(steps)
         return starts if self.step.unit == "microsecond" else from_wall(starts, self.zone)
 
-    def steps_containing(self, stamps: Integers) -> Integers:
-        """The last step at or before each stamp."""
-        return self._containing(self._times(stamps))
+    def steps_of(self, stamps: Integers) -> Integers:
+        return self._containing(self._times(stamps)) if self.gathers else self.steps_nearest(stamps)
 
     def steps_nearest(self, stamps: Integers) -> Integers:
         times = self._times(stamps)
@@ -67,7 +63,7 @@ class Grid:
 
     def _starts(self, steps: Integers) -> Integers:
         if self.step.unit == "business_day":
-            weeks, weekdays = _weeks_and_days(steps * self.step.count, 5)
+            weeks, weekdays = np.divmod(steps * self.step.count, 5)
             return np.asarray((7 * weeks + weekdays + _MONDAY) * DAY + self.offset)
         if self.step.unit == "month":
             months = steps * self.step.count + self.first_month
@@ -77,7 +73,7 @@ class Grid:
 
     def _containing(self, times: Integers) -> Integers:
         if self.step.unit == "business_day":
-            weeks, weekdays = _weeks_and_days((times - self.offset) // DAY - _MONDAY, 7)
+            weeks, weekdays = np.divmod((times - self.offset) // DAY - _MONDAY, 7)
             return np.asarray((5 * weeks + weekdays.clip(max=4)) // self.step.count)
         if self.step.unit == "month":
             steps = (months_of(times - self.offset) - self.first_month) // self.step.count

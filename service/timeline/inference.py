@@ -22,7 +22,7 @@ _ROUND_LENGTHS = np.array(
         *(DAY * n for n in (1, 7, 14)),
     ]
 )
-_LATELY = 16
+_LATELY = 48  # stamps; half of them at a finer pace are a new step, and fewer are strays
 
 
 def _round_length(length: float) -> int:
@@ -35,7 +35,7 @@ def _length_about(gaps: Integers, rank: float) -> int:
     alike = gaps[(gaps > 0.55 * typical) & (gaps < 1.5 * typical)]
     exact, share = commonest(alike)
     mean, rounded = alike.mean(), _round_length(alike.mean())
-    if share > 0.5 and (len(alike) > 2 or abs(exact / rounded - 1) > 0.05):
+    if share > 0.5 and abs(exact / rounded - 1) > (0.02 if len(alike) > 2 else 0.05):
         return exact
     if abs(mean / rounded - 1) < 0.12:
         return rounded
@@ -69,7 +69,7 @@ def _candidates(stamps: Integers, zone: str) -> Iterator[Step]:
             yield Step.of_length(length)
 
 
-def fits(grid: Grid, stamps: Integers) -> bool:
+def _fits(grid: Grid, stamps: Integers) -> bool:
     """Whether nearly all stamps have a step to themselves, and lie close to it or keep its pace."""
     steps = grid.steps_nearest(stamps)
     misses = (stamps - grid.stamps_of(steps)) / grid.step.length
@@ -77,7 +77,7 @@ def fits(grid: Grid, stamps: Integers) -> bool:
     is_close = is_apart & (np.maximum(np.abs(misses[1:]), np.abs(misses[:-1])) < JITTER + 0.1 * (len(steps) > 30))
     paces = np.diff(stamps) / grid.step.length
     keeps_pace = (paces > 0.5) & (np.abs(paces - np.rint(paces)) < JITTER / 2)
-    return any(good.mean() >= 0.9 and good[-_LATELY:].mean() >= 0.6 for good in (is_close, keeps_pace))
+    return any(good.mean() >= 0.9 and good[-_LATELY:].mean() >= 0.5 for good in (is_close, keeps_pace))
 
 
 def _skips_weekends(grid: Grid, stamps: Integers) -> bool:
@@ -91,7 +91,7 @@ def infer_step(stamps: Integers, zone: str, *, business_days: bool = True) -> St
     """The step of two or more distinct ascending stamps. Irregular ones get a round step near their median."""
     for step in _candidates(stamps, zone):
         grid = anchored_to_readings(step, stamps, zone)
-        if fits(grid, stamps):
+        if _fits(grid, stamps):
             is_business = business_days and step == Step("day", 1) and _skips_weekends(grid, stamps)
             return Step("business_day", 1) if is_business else step
     return Step.of_length(_round_length(float(np.median(np.diff(stamps)))))

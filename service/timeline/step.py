@@ -58,7 +58,9 @@ class Step:
         if match and meaning:
             (unit, size), suffix = meaning, (match[3] or "").upper()
             count = float(match[1] or 1) * size
-            if count >= 1 and count == int(count) and count * _UNIT_LENGTHS[unit] <= _LONGEST:
+            if count * _UNIT_LENGTHS[unit] > _LONGEST:
+                raise InvalidError(f"{quoted(text)} is longer than the limit of 100 years")
+            if count >= 1 and count == int(count):
                 if unit == "microsecond":
                     return cls.of_length(int(count))
                 return cls(unit, int(count), _WEEKDAYS.index(suffix) if suffix in _WEEKDAYS else None)
@@ -75,6 +77,11 @@ class Step:
     def length(self) -> int:
         """In microseconds; an average where steps differ."""
         return self.count * _UNIT_LENGTHS[self.unit]
+
+    @cached_property
+    def pace(self) -> int:
+        """Like the length, but with a business day's share of the weekend."""
+        return self.length * 7 // 5 if self.unit == "business_day" else self.length
 
     @cached_property
     def cycles(self) -> tuple[int, ...]:

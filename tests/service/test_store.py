@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from redis import Redis
 
 from motecast.service.api.observations import parse_rows
+from motecast.service.engine.engine import Engine
 from motecast.service.series.planning import plan_with_log
 from motecast.service.series.retention import BLOCK, KEPT_STEPS
 from motecast.service.series.updating import carry_out
@@ -90,3 +91,23 @@ def test_a_later_format_is_refused_and_left_alone(series, servers_redis):
     assert "format 2" in series.forecast(status=409)["detail"]
     assert "format 2" in series.post([4], first=3, status=409)["detail"]
     assert servers_redis.get(state_key) == stored
+
+
+def test_a_backfill_gets_through_while_another_worker_takes_live_updates(redis_url, catalogue):
+    def delivery(steps):
+        return parse_rows({"observations": [{"t": START + HOUR * step, "y": step % 24} for step in steps]})[0]
+
+    async def contend():
+        importer, feeder = (Engine(Store(redis_url), catalogue) for _ in range(2))
+        await feeder.change("contended", delivery([0, 1]))
+        backfill, live = asyncio.create_task(importer.change("contended", delivery(range(-15_000, 0)))), 2
+        while not backfill.done():
+            assert (await feeder.change("contended", delivery([live]))).accepted == 1
+            live += 1
+            await asyncio.sleep(0.01)
+        series = await importer.series("contended")
+        for engine in (importer, feeder):
+            await engine.store.close()
+        return backfill.result().accepted, series.definition.trimmed_steps + series.tally.steps - live
+
+    assert asyncio.run(contend()) == (15_000, 15_000)
