@@ -48,8 +48,8 @@ def _monthly_step(gaps: Integers) -> Step | None:
     is_close = (months > 0) & (np.abs(gaps - months * MONTH) < 5 * DAY)
     if is_close.mean() < 0.9:
         return None
-    # Gaps that never vary, unlike months, are a fixed number of days.
-    if (gaps == gaps[0]).all() and len(gaps) > 2 and months[0] % 6:
+    # Multiples of one length, unlike months, are a fixed number of days.
+    if not (gaps % gaps.min()).any() and len(gaps) > 2 and months.min() % 6:
         return None
     return Step("month", int(np.gcd.reduce(months[is_close])))
 

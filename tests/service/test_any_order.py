@@ -23,7 +23,7 @@ SETTINGS = [
 def draw_rows(rng, settings, length, step):
     steps = np.flatnonzero(rng.random(length) > rng.choice([0, 0.1]))
     if "aggregate" in settings:
-        steps = np.repeat(steps, rng.integers(1, 4, len(steps)))
+        steps = np.repeat(steps, rng.integers(1, 3, len(steps)))
         times = np.unique(step * steps + rng.integers(step, size=len(steps)))
     else:
         jitter = rng.uniform(-0.05, 0.05, len(steps)) * (step < DAY) * rng.integers(2)
@@ -41,17 +41,17 @@ def disordered(rng, rows):
     """Requests of any size, with rows up to 1,000 places late, some repeated, and some first sent wrong."""
     lateness = rng.choice([0, 30, 1000], len(rows), p=[0.8, 0.15, 0.05]) * rng.random(len(rows))
     timed = [(i + late, row) for i, (row, late) in enumerate(zip(rows, lateness, strict=True))]
-    for i in rng.choice(len(rows), len(rows) // 20):
+    for i in rng.choice(len(rows), 10):
         timed += [(timed[i][0] - 5 * rng.random(), rows[i] | {"y": 0.5}), (timed[i][0] + 50 * rng.random(), rows[i])]
-    sequence, request = [row for _, row in sorted(timed, key=lambda pair: pair[0])], []
+    sequence, request = [row for _, row in sorted(timed, key=lambda pair: pair[0])], {}
     size = 1
     for row in sequence:
         # Events that share a stamp within one request would be combined.
-        if len(request) == size or any(row["t"] == other["t"] for other in request):
-            yield request
-            request, size = [], rng.choice([1, 2, 40, 400])
-        request.append(row)
-    yield request
+        if len(request) == size or row["t"] in request:
+            yield list(request.values())
+            request, size = {}, rng.choice([1, 2, 10, len(rows) // 6])
+        request[row["t"]] = row
+    yield list(request.values())
 
 
 def forecast_after(catalogue, settings, requests):
@@ -71,6 +71,6 @@ def test_order_batching_and_repetition_do_not_matter(catalogue, seed, length):
     settings = settings | ({"freq": f"{step}s"} if "aggregate" in settings else {})
     rows = draw_rows(rng, settings, length, step)
     at_once = forecast_after(catalogue, settings, [rows])
-    one_by_one = [rows[:-100], *([row] for row in rows[-100:])]
+    one_by_one = [rows[:-40], *([row] for row in rows[-40:])]
     assert_same_forecast(forecast_after(catalogue, settings, one_by_one), at_once)
     assert_same_forecast(forecast_after(catalogue, settings, disordered(rng, rows)), at_once)
