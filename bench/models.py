@@ -9,7 +9,6 @@ from scipy.special import ndtri
 from bench.processes import TEST_FROM, Draw, true_moments
 from motecast.models.folders import SHIPPED, read_model
 from motecast.models.forecaster import Forecaster, Future, Observations, Shape
-from motecast.models.streaming.chi import PRIOR, STATIC_PRIOR
 from motecast.models.streaming.forecaster import StreamingForecaster
 from motecast.models.summary import summarise
 
@@ -18,7 +17,7 @@ DECILES = np.arange(1, 10) / 10
 
 
 def default_model(*, adapts: bool = True, device: str = "cpu") -> StreamingForecaster:
-    return StreamingForecaster(read_model(SHIPPED / "default"), torch.device(device), PRIOR if adapts else STATIC_PRIOR)
+    return StreamingForecaster(read_model(SHIPPED / "default"), torch.device(device), adapts=adapts)
 
 
 def shape_of(values: np.ndarray, covariates: np.ndarray, cycles: tuple[int, ...]) -> Shape:

@@ -47,6 +47,12 @@ def particle_width(features: int) -> int:
 
 
 @kernel
+def features_in(width: int) -> int:
+    """The inverse of `particle_width`."""
+    return int(np.sqrt(2 * (width - MEAN) + 2.25) - 1.49)
+
+
+@kernel
 def _row_at(size: int, a: int) -> int:
     """The column at which row `a` of the covariance starts."""
     return MEAN + size + a * (a + 1) // 2
@@ -113,12 +119,11 @@ def move(particles: Particles, prior: Prior, elapsed: int) -> None:
 
 
 @kernel
-def _condition(particle: Particles, features: Floats, innovation: float, gain: Floats) -> float:
-    """One Kalman update. Returns the log-density that the particle gave the innovation."""
-    size = len(features)
-    miss, variance = innovation, np.float64(particle[NOISE])
+def predict(particle: Particles, features: Floats, gain: Floats) -> tuple[float, float]:
+    """One particle's mean and variance of the innovation. Leaves covariance @ features in `gain`."""
+    size, mean, variance = len(features), 0.0, 0.0
     for a in range(size):
-        miss -= particle[MEAN + a] * features[a]
+        mean += particle[MEAN + a] * features[a]
         row = _row_at(size, a)
         gain[a] = particle[row + a] * features[a]
         for b in range(a):
@@ -126,12 +131,24 @@ def _condition(particle: Particles, features: Floats, innovation: float, gain: F
             gain[b] += particle[row + b] * features[a]
     for a in range(size):
         variance += gain[a] * features[a]
-    variance = max(variance, particle[NOISE])  # rounding must not make the covariance count against it
-    for a in range(size):
-        row, share = _row_at(size, a), gain[a] / variance
+    return mean, max(variance, 0.0) + particle[NOISE]  # rounding must not make the covariance count against it
+
+
+@kernel
+def _correct(particle: Particles, gain: Floats, miss: float, precision: float) -> None:
+    for a in range(len(gain)):
+        row, share = _row_at(len(gain), a), gain[a] * precision
         particle[MEAN + a] += share * miss
         for b in range(a + 1):
             particle[row + b] -= share * gain[b]
+
+
+@kernel
+def _condition(particle: Particles, features: Floats, innovation: float, gain: Floats) -> float:
+    """One Kalman update. Returns the log-density that the particle gave the innovation."""
+    mean, variance = predict(particle, features, gain)
+    miss = innovation - mean
+    _correct(particle, gain, miss, 1 / variance)
     surprise = miss * miss / variance
     particle[NOISE_EVIDENCE] += 1
     particle[NOISE] = max(particle[NOISE] * (1 + (surprise - 1) / particle[NOISE_EVIDENCE]), 0.01)
@@ -168,6 +185,49 @@ def run(particles: Particles, prior: Prior, features: Floats, innovations: Float
 
 
 @kernel
+def expected_innovation(particles: Particles, features: Floats) -> float:
+    total = 0.0
+    for particle in particles:
+        weight = np.exp(np.float64(particle[LOG_WEIGHT]))
+        for a, feature in enumerate(features):
+            total += weight * particle[MEAN + a] * feature
+    return total
+
+
+@kernel
+def variance_of(particle: Particles, feature: int) -> float:
+    return float(particle[_row_at(features_in(len(particle)), feature) + feature])
+
+
+@kernel
+def pull_to_zero(particle: Particles, feature: int, share: float, gain: Floats) -> None:
+    """Condition on one coefficient being 0, with the certainty that takes `share` of it away."""
+    for a in range(len(gain)):
+        gain[a] = particle[_row_at(len(gain), max(a, feature)) + min(a, feature)]
+    if gain[feature] > 1e-12:
+        _correct(particle, gain, -particle[MEAN + feature], share / gain[feature])
+    if share == 1:
+        particle[MEAN + feature] = 0.0
+
+
+@kernel
+def rescale(particles: Particles, feature: int, factor: float) -> None:
+    """Multiply one coefficient by `factor`, as when its feature changes units."""
+    size = features_in(particles.shape[1])
+    for particle in particles:
+        particle[MEAN + feature] *= factor
+        for a in range(size):
+            particle[_row_at(size, max(a, feature)) + min(a, feature)] *= factor * factor if a == feature else factor
+
+
+@kernel
+def forget(particles: Particles, feature: int, variance: float) -> None:
+    """Start one coefficient afresh, as when its feature is replaced."""
+    rescale(particles, feature, 0.0)
+    particles[:, _row_at(features_in(particles.shape[1]), feature) + feature] = variance
+
+
+@kernel
 def _cholesky(particle: Particles, root: Floats) -> None:
     """A square root of the covariance that tolerates directions with no variance left."""
     size = len(root)
@@ -191,7 +251,7 @@ def draw(particles: Particles, places: Integers, normals: Floats, draws: Particl
     """
     size, paths = normals.shape
     root, reached, dealt = np.zeros((size, size)), 0.0, 0
-    weights = np.exp(particles[:, LOG_WEIGHT].astype(np.float64))
+    weights = np.exp(particles[:, LOG_WEIGHT].astype(np.float64) - particles[:, LOG_WEIGHT].max())
     weights /= weights.sum()
     # An order that does not depend on which row a particle happens to occupy.
     for i in np.argsort(particles[:, AGE] + 0.5 / (1 + particles[:, NOISE_EVIDENCE].astype(np.float64))):

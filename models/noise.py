@@ -52,10 +52,10 @@ def dealing_order() -> Integers:
 
 
 @lru_cache(maxsize=128)
-def parameter_normals(features: int) -> Floats:
+def parameter_normals(features: int, stream: int = 0) -> Floats:
     """Stratified standard normal draws [feature, path], for χ."""
     strata = ndtri((np.arange(PATHS // 2) + 0.5) / (PATHS // 2))
-    rng = np.random.default_rng(2)
+    rng = np.random.default_rng([2, stream])
     return _mirrored(rng.permuted(np.tile(strata, (features, 1)), axis=1))
 
 
@@ -73,3 +73,10 @@ def prior_motion(prior: Prior, steps: int) -> tuple[Floats, Floats]:
         walked = added[step] + np.sqrt(prior.walk_variance)[:, None] * normal
         kept[step + 1], added[step + 1] = kept[step] * ~restarts, np.where(restarts, fresh, walked)
     return kept[1:], added[1:]
+
+
+@lru_cache(maxsize=256)
+def stream_order(stream: int) -> Integers:
+    """An order of the paths for each stream, so that one table gives several independent ones."""
+    half = np.random.default_rng([4, stream]).permutation(PATHS // 2) if stream else np.arange(PATHS // 2)
+    return np.concatenate([half, half + PATHS // 2])

@@ -15,3 +15,4 @@ MAX_NAME_LENGTH = 200
 MAX_ROWS_PER_STEP = 1_000_000
 MAX_FILLED_STEPS = 1_000_000  # by gaps=zero, in the log
 MAX_FORECAST_STEPS = 1_000_000  # over all the series and targets of one call
+MAX_SERIES_FORECAST_STEPS = 32_768  # horizon times targets

@@ -19,4 +19,4 @@ def _row(name: str) -> list[object]:
 
 
 def main() -> None:
-    print_table(["Process", "1 step", "with χ = 0", "10 steps", "with χ = 0"], map(_row, list(NAMES)[:3]))
+    print_table(["Process", "1 step", "with χ = 0", "10 steps", "with χ = 0"], map(_row, NAMES))

@@ -21,13 +21,12 @@ PARTICLES = 12
 FADE = 0.7
 ADAPTED_STEPS = 8
 
-# A restart finds the encoder either nearly right or clearly wrong, about the mean and the noise alike.
-PRIOR = Prior(
-    restart=0.002,
-    walk_variance=np.full(len(FEATURE_NAMES), 1e-7),
-    restart_variance=np.outer([0.03**2, 0.4**2], np.ones(len(FEATURE_NAMES))),
-    noise_evidence=np.array([200.0, 12.0]),
-)
 
-# χ held at 0, to measure what it adds.
-STATIC_PRIOR = Prior(0.0, PRIOR.walk_variance * 0, PRIOR.restart_variance * 0, np.full(2, np.inf))
+def prior_of(heard: int, *, adapts: bool = True) -> Prior:
+    """For the features above and `heard` signals of other targets. Unless it `adapts`, χ is held at 0.
+
+    A restart finds the encoder either nearly right or clearly wrong, about the mean and the noise alike.
+    """
+    ones = np.full(len(FEATURE_NAMES) + heard, float(adapts))
+    noise_evidence = np.array([200.0, 12.0]) if adapts else np.full(2, np.inf)
+    return Prior(0.002 * adapts, 1e-7 * ones, np.outer([0.03**2, 0.4**2], ones), noise_evidence)

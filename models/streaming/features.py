@@ -98,8 +98,8 @@ ORIGIN, AHEAD = _record_of(ORIGIN_GROUPS), _record_of(AHEAD_GROUPS)
 ORIGIN_WIDTH, AHEAD_WIDTH = ORIGIN.itemsize // 4, AHEAD.itemsize // 4
 
 # The frame turns the network's output back into the series' units, and bounds what the series can be.
-CENTRE, SCALE, FLOOR, WHOLE, RESTING, NEWEST = range(6)
-FRAME_WIDTH = 6
+CENTRE, SCALE, FLOOR, WHOLE, RESTING = range(5)
+FRAME_WIDTH = 5
 
 
 @kernel
@@ -122,7 +122,6 @@ def read_frame(sketch: Record, frame: Floats) -> None:
     frame[FLOOR] = -np.inf if sketch.been_negative else 0.0
     frame[WHOLE] = 0.0 if sketch.been_fractional or sketch.count < 8 else 1.0
     frame[RESTING] = _placed(sketch.level[RESTING_LEVEL], frame)
-    frame[NEWEST] = _placed(sketch.level[0], frame)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """The default forecaster: sketch, network, filter and paths, batched over series."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,17 @@ from motecast.models.arrays import Floats
 from motecast.models.filter import Prior
 from motecast.models.folders import SavedModel
 from motecast.models.forecaster import Belief, Future, Observations, Shape, State, Updated
-from motecast.models.streaming import chi, passes
-from motecast.models.streaming.features import CENTRE, FLOOR, NEWEST, RESTING, SCALE, WHOLE
+from motecast.models.streaming import chi, effects, featureless, partners, passes
+from motecast.models.streaming.effect_paths import effects_in_units, with_effects
+from motecast.models.streaming.features import CENTRE, FLOOR, RESTING, SCALE, WHOLE
 from motecast.models.streaming.knots import MEDIAN_KNOT, score_of
-from motecast.models.streaming.memory import LAYOUT, Memory, buffer_size, memory_of
+from motecast.models.streaming.memory import LAYOUT, Memory, blank_state, effects_of, memory_of, partners_of
 from motecast.models.streaming.network import StreamingNetwork
+from motecast.models.streaming.partners import SIGNAL_NAMES, SIGNALS
 from motecast.models.streaming.passes import Outcomes, Readings
-from motecast.models.streaming.paths import PathSampler, Starts
+from motecast.models.streaming.paths import Joint, PathSampler, Starts
 
-# Observations a network call. More would only leave the processor's cache.
+# Values in a network call. More would only leave the processor's cache.
 ROWS_PER_CALL = 512
 
 
@@ -33,38 +36,51 @@ class _Piece(NamedTuple):
     rows: slice
 
 
-def _calls(lengths: Sequence[int]) -> Iterator[list[_Piece]]:
+def _calls(observations: Sequence[Observations]) -> Iterator[list[_Piece]]:
     """Pack the observations of all series, in order, into network calls."""
     pieces: list[_Piece] = []
     row = 0
-    for series, length in enumerate(lengths):
-        done = 0
+    for series, observed in enumerate(observations):
+        (length, targets), done = observed.values.shape, 0
         while done < length:
-            count = min(length - done, ROWS_PER_CALL - row)
-            pieces.append(_Piece(series, slice(done, done + count), slice(row, row + count)))
-            done, row = done + count, row + count
-            if row == ROWS_PER_CALL:
+            count = min(length - done, (ROWS_PER_CALL - row) // targets + 1)
+            pieces.append(_Piece(series, slice(done, done + count), slice(row, row + count * targets)))
+            done, row = done + count, row + count * targets
+            if row >= ROWS_PER_CALL:
                 yield pieces
                 pieces, row = [], 0
     if pieces:
         yield pieces
 
 
+@lru_cache(maxsize=256)
+def _effect_prior(shape: Shape) -> Prior:
+    return effects.prior_of(tuple(name in shape.past_only for name in shape.covariates))
+
+
 class StreamingForecaster:
-    def __init__(self, saved: SavedModel, device: torch.device, prior: Prior = chi.PRIOR) -> None:
+    """Unless it `adapts`, χ on the encoder's features is held at 0, to measure what it adds."""
+
+    def __init__(self, saved: SavedModel, device: torch.device, *, adapts: bool = True) -> None:
         self.fingerprint = f"{saved.fingerprint}.{LAYOUT}"
         self.device = device
-        self.prior = prior
         self.network = StreamingNetwork(saved.description["width"])
         self.network.load_state_dict(saved.weights)
         self.network.to(device).eval()
-        self.sampler = PathSampler(prior, device)
+        self._prior = cache(lambda targets: chi.prior_of(partners.heard_by_each(targets), adapts=adapts))
+        self._sampler = cache(lambda targets: PathSampler(self._prior(targets), device))
 
     def start(self, shape: Shape) -> State:
-        state = State(shape, np.zeros(buffer_size(shape)))
-        filter.start(memory_of(state).particles, self.prior)
-        sketches = memory_of(state).sketches
-        sketches["signed"] = sketches["been_negative"] = shape.signed
+        state, targets = blank_state(shape), len(shape.targets)
+        memory, fitted = memory_of(state), effects_of(state)
+        memory.sketches["signed"] = memory.sketches["been_negative"] = fitted.targets["been_negative"] = shape.signed
+        memory.windows[:] = np.nan
+        for particles in memory.particles:
+            filter.start(particles, self._prior(targets))
+        for target, link in np.ndindex(fitted.particles.shape[:2]):
+            filter.start(fitted.particles[target, link, : effects.BELIEVED], _effect_prior(shape))
+        if targets > 1:
+            partners_of(state).heard[:] = partners.first_heard(targets)
         return state
 
     @torch.inference_mode()
@@ -73,37 +89,57 @@ class StreamingForecaster:
             Updated(State(state.shape, state.buffer.copy()), np.empty(observed.values.shape))
             for state, observed in zip(states, observations, strict=True)
         ]
-        for pieces in _calls([len(observed.steps) for observed in observations]):
+        for pieces in _calls(observations):
             readings, outcomes = Readings.blank(pieces[-1].rows.stop, 1), Outcomes.blank(pieces[-1].rows.stop)
             memories = [memory_of(updated[piece.series].state) for piece in pieces]
             for memory, (series, span, rows) in zip(memories, pieces, strict=True):
-                steps, clocks, values, _ = observations[series]
-                passes.scan(memory, steps[span], clocks[span], values[span, 0], readings, outcomes, rows.start)
+                state, observed = updated[series].state, observations[series].part(span)
+                passes.scan(
+                    memory, effects_of(state), _effect_prior(state.shape), observed, readings, outcomes, rows.start
+                )
             quantiles = self._encode(readings)[0][:, 0].cpu()
-            medians = quantiles[:, MEDIAN_KNOT].numpy().copy()
+            moves = (quantiles.numpy()[:, MEDIAN_KNOT] - readings.frames[:, RESTING]) / chi.DEVIATION_UNIT
             innovations, surprises = _innovations(quantiles, outcomes)
             for memory, (series, span, rows) in zip(memories, pieces, strict=True):
-                frames, elapsed = readings.frames[rows], outcomes.elapsed[rows]
-                passes.adapt(memory, self.prior, frames, medians[rows], innovations[rows], elapsed)
-                updated[series].surprises[span, 0] = surprises[rows]
+                (state, scores), steps = updated[series], observations[series].steps[span]
+                prior, results = (
+                    self._prior(scores.shape[1]),
+                    (moves[rows], innovations[rows], outcomes.deviations[rows]),
+                )
+                passes.adapt(memory, partners_of(state), prior, steps, *results)
+                scores[span].flat = surprises[rows]
         return updated
 
     @torch.inference_mode()
     def paths(self, states: Sequence[State], futures: Sequence[Future]) -> Tensor:
-        readings = Readings.blank(len(states), len(futures[0].steps))
-        memories = [memory_of(state) for state in states]
-        for row, (memory, future) in enumerate(zip(memories, futures, strict=True)):
-            passes.read(memory.sketches, memory.tables, memory.geometry, future.steps, future.clocks, readings, row)
-        framed = self.sampler.sample(*self._encode(readings), self._starts(memories, futures, readings.frames))
+        targets, memories = len(states[0].shape.targets), [memory_of(state) for state in states]
+        readings = Readings.blank(len(states) * targets, len(futures[0].steps))
+        for series, (memory, future) in enumerate(zip(memories, futures, strict=True)):
+            for target in range(targets):
+                passes.read(memory, target, future.steps, future.clocks, readings, series * targets + target)
+        starts, joint = self._starts(memories, futures, readings.frames), self._joint(states) if targets > 1 else None
+        framed = self._sampler(targets).sample(*self._encode(readings), starts, joint)
+
         frames = torch.from_numpy(readings.frames).to(self.device)[:, :, None, None]
         paths = torch.addcmul(frames[:, CENTRE], frames[:, SCALE], framed.double())
         if readings.frames[:, WHOLE].any():
             paths = torch.where(frames[:, WHOLE] > 0, paths.round(), paths)
-        # Adding zero turns the −0 that rounding leaves into 0.
-        return paths.clamp_(min=frames[:, FLOOR]).add_(0.0)[:, None]
+        paths = paths.clamp_(min=frames[:, FLOOR]).unflatten(0, (-1, targets))
+        for series, (state, future) in enumerate(zip(states, futures, strict=True)):
+            if targets == 1:
+                _hedge(paths[series, 0], memories[series], future)
+            for target in range(targets if state.shape.covariates else 0):
+                paths[series, target] = with_effects(paths[series, target], effects_of(state), target, future)
+        return paths.add_(0.0)  # turns the −0 that rounding leaves into 0
 
     def beliefs(self, state: State) -> list[Belief]:
-        return [Belief(filter.posterior_of(memory_of(state).particles, chi.FEATURE_NAMES))]
+        shape, beliefs = state.shape, []
+        for target, particles in enumerate(memory_of(state).particles):
+            heard = partners_of(state).heard[target].tolist() if len(shape.targets) > 1 else []
+            others = (f"{shape.targets[signal // SIGNALS]}.{SIGNAL_NAMES[signal % SIGNALS]}" for signal in heard)
+            fitted = effects_in_units(effects_of(state), target, shape.covariates) if shape.covariates else None
+            beliefs.append(Belief(filter.posterior_of(particles, (*chi.FEATURE_NAMES, *others)), fitted))
+        return beliefs
 
     def _encode(self, readings: Readings) -> tuple[Tensor, Tensor]:
         origins = readings.origins[:, None].view(np.float32)
@@ -111,19 +147,33 @@ class StreamingForecaster:
         return self.network.forward(*(torch.from_numpy(part).to(self.device) for part in (origins, aheads)))
 
     def _starts(self, memories: Sequence[Memory], futures: Sequence[Future], frames: Floats) -> Starts:
-        features = len(chi.FEATURE_NAMES)
-        draws = np.empty((len(memories), features + 1, noise.PATHS), np.float32)
-        facts = np.empty((4, len(memories)), np.float32)
-        for row, (memory, future) in enumerate(zip(memories, futures, strict=True)):
-            filter.draw(memory.particles, noise.dealing_order(), noise.parameter_normals(features), draws[row])
-            missed = max(int(future.steps[0] - memory.sketches["step"][0]) - 1, 0)
-            facts[:, row] = (
-                frames[row, RESTING],
-                frames[row, NEWEST],
-                memory.last_innovation[0],
-                chi.FADE**missed,
-            )
+        targets = len(memories[0].signals)
+        features = len(self._prior(targets).walk_variance)
+        draws = np.empty((len(frames), features + 1, noise.PATHS), np.float32)
+        facts = np.empty((4, len(frames)), np.float32)
+        for track in range(len(frames)):
+            series, target = divmod(track, targets)
+            memory, normals = memories[series], noise.parameter_normals(features, 2 * target)
+            filter.draw(memory.particles[target], noise.dealing_order(), normals, draws[track])
+            fade = passes.fade_at(memory, target, futures[series].steps[0])
+            facts[:, track] = frames[track, RESTING], *memory.signals[target], fade
         return Starts(torch.from_numpy(draws).to(self.device), *torch.from_numpy(facts).to(self.device))
+
+    def _joint(self, states: Sequence[State]) -> Joint:
+        groups = [partners_of(state) for state in states]
+        mixing = np.array([partners.mixing_of(group) for group in groups], np.float32)
+        heard = np.concatenate([group.heard + i * SIGNALS * len(group.heard) for i, group in enumerate(groups)])
+        return Joint(torch.from_numpy(mixing).to(self.device), torch.from_numpy(heard).to(self.device))
+
+
+def _hedge(paths: Tensor, memory: Memory, future: Future) -> None:
+    """Redraw some of the paths [step, path], in place, if the series may have no structure."""
+    window, sketch = memory.windows[0], memory.sketches[0]
+    # A value that is being held back, or a long silence, may be the start of something new.
+    if not sketch["held_count"] and future.steps[0] - sketch["step"] < featureless.WINDOW:
+        probability = featureless.probability_of_no_structure(window, sketch["step"], memory.geometry)
+        if probability > 0.01:
+            featureless.hedge(paths, window, probability)
 
 
 def _innovations(quantiles: Tensor, outcomes: Outcomes) -> tuple[Floats, Floats]:

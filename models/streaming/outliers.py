@@ -22,7 +22,7 @@ def _allowance_without_noise(level: float) -> float:
 
 
 @kernel
-def allowance_of(sketch: Record) -> float:
+def _allowance_of(sketch: Record) -> float:
     """How far from the recent level a value may lie and still be believed at once."""
     if sketch.count < 4:
         return np.inf
@@ -32,16 +32,25 @@ def allowance_of(sketch: Record) -> float:
 
 
 @kernel
+def _departure_of(sketch: Record, value: float) -> float:
+    return float(min(abs(value - sketch.level[0]), abs(value - sketch.level[SCALE_LEVEL])))
+
+
+@kernel
+def is_wild(sketch: Record, value: float) -> bool:
+    return _departure_of(sketch, value) > _allowance_of(sketch)
+
+
+@kernel
 def _review_opening(sketches: Records, tables: Floats, geometry: Integers, work: Record) -> None:
     """The first values had nothing to be judged against. If any now looks wild, start again without it."""
-    values, times = sketches[0].opening_value.copy(), sketches[0].opening_time.copy()
+    values, times, signed = sketches[0].opening_value.copy(), sketches[0].opening_time.copy(), sketches[0].signed
     middle = np.median(values)
     departures = np.abs(values - middle)
     spread = np.sort(departures)[-3]
     allowance = 2 * USUAL_ERRORS_ALLOWED * spread if spread else _allowance_without_noise(middle)
     if departures.max() <= allowance:
         return
-    signed = sketches[0].signed
     sketches[:] = np.zeros(1, SKETCH)
     sketches[0].signed = sketches[0].been_negative = signed
     tables[:] = 0.0
@@ -57,8 +66,7 @@ def offer(
 ) -> bool:
     """Absorb `value` into `sketches[0]` unless it is wild. Returns whether it was absorbed."""
     sketch = sketches[0]
-    departure = min(abs(value - sketch.level[0]), abs(value - sketch.level[SCALE_LEVEL]))
-    allowance = allowance_of(sketch)
+    departure, allowance = _departure_of(sketch, value), _allowance_of(sketch)
     if departure > allowance:
         sketch.reach = min(2 * departure, WIDENING * allowance)
         sketch.held_value = value

@@ -11,7 +11,7 @@ from motecast.models.errors import ModelError
 from motecast.models.forecaster import Forecaster, Future
 from motecast.service.catalogue import Catalogue
 from motecast.service.errors import InvalidError, MotecastError, NotReadyError, TooLargeError
-from motecast.service.limits import MAX_FORECAST_NUMBERS, MAX_FORECAST_STEPS
+from motecast.service.limits import MAX_FORECAST_NUMBERS, MAX_FORECAST_STEPS, MAX_SERIES_FORECAST_STEPS
 from motecast.service.series import status
 from motecast.service.series.futures import Assumed, future_of
 from motecast.service.series.horizons import Span
@@ -41,11 +41,11 @@ class Question(NamedTuple):
     numbers: int = 1  # in the answer, for each step
 
     def check_size(self, steps: int) -> None:
-        limit = min(MAX_FORECAST_STEPS, MAX_FORECAST_NUMBERS // self.numbers)
+        limit = min(MAX_FORECAST_STEPS, self.among * MAX_SERIES_FORECAST_STEPS, MAX_FORECAST_NUMBERS // self.numbers)
         if self.among * steps > limit:
             raise TooLargeError(
-                f"this call asks for {self.among * steps:,} steps over all its series and targets, and with these "
-                f"quantiles and paths the limit is {limit:,}; ask for less at a time"
+                f"this call asks for {self.among * steps:,} steps over all its series and targets, and the limit for "
+                f"such a call is {limit:,}; ask for less at a time"
             )
 
 

@@ -15,6 +15,8 @@ LENGTH = 700
 # For each case: how to make the model, its targets and its covariates.
 CASES = {
     "default": (default_model, 1, 0),
+    "default with covariates": (default_model, 1, 3),
+    "default with targets": (default_model, 7, 1),
     "seasonal naive": (SeasonalNaive, 2, 0),
 }
 

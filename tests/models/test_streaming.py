@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.signal import lfilter
+from scipy.stats import norm
 
 from bench.models import HOURLY, default_model, model_loss, rolling_paths, true_loss
 from bench.processes import draw_process
@@ -27,7 +28,7 @@ def test_the_weights_are_small_and_say_how_they_were_made():
     assert "--seed" in read_model(SHIPPED / "default").description["command"]
 
 
-@pytest.mark.parametrize(("process", "bound"), [("flip", 1.08), ("dynamic", 1.12), ("sin", 1.08)])
+@pytest.mark.parametrize(("process", "bound"), [("flip", 1.08), ("dynamic", 1.12), ("sin", 1.08), ("var", 1.15)])
 def test_chi_follows_drifting_dynamics(model, process, bound):
     draws, static = [draw_process(process, seed) for seed in range(3)], default_model(adapts=False)
     adapted, held = (
@@ -72,8 +73,6 @@ def test_a_wild_value_leaves_no_trace_wherever_it_falls(bands, place):
 
 @pytest.mark.parametrize("horizon", [64, 640, 4096])
 def test_a_random_walks_interval_holds_at_long_horizons(bands, horizon):
-    from scipy.stats import norm
-
     coverages = []
     for seed in range(12):
         values = np.random.default_rng(seed).standard_normal(2000).cumsum() - 1
@@ -115,3 +114,10 @@ def test_paths_are_correlated_as_the_process_is(model, keep):
     totals = rolling_paths(model, values, range(1500, 2000, 25), 12)[:, 0].sum(1).numpy()
     true_deviation = np.linalg.norm(np.cumsum(keep ** np.arange(12)))
     assert totals.std(1).mean() == pytest.approx(true_deviation, rel=0.25)
+
+
+def test_a_long_cycle_survives_a_featureless_stretch(bands):
+    minutes = np.arange(6 * 1440 + 600)
+    values = 10 + 50 * (minutes % 1440 >= 700) + np.random.default_rng(0).standard_normal(len(minutes))
+    _, median, _ = bands(values, 300, (60, 1440, 10080))
+    assert median[[50, 200]] == pytest.approx([10, 60], abs=3)

@@ -76,3 +76,41 @@ def test_updates_update(new_series):
         return abs(series.bands(1)[1, 0] - 120) < 3
 
     on_nine_seeds_of_ten(holds)
+
+
+def test_sales_are_never_forecast_negative_but_prices_may_be(new_series):
+    rng, days = np.random.default_rng(0), np.arange(730)
+    sales = (250 + 250 * np.cos(2 * np.pi * days / 365) + 60 * rng.standard_normal(730)).clip(0, 500)
+    by_default, counted, prices = new_series(), new_series(kind="count"), new_series()
+    for series in (by_default, counted):
+        series.post(sales, step=DAY)
+    prices.post(sales - 100, step=DAY)
+    levels = (0.001, 0.1, 0.5, 0.999)
+    assert by_default.bands(350, levels).min() == 0
+    assert counted.bands(350, levels).min() == 0
+    assert not (counted.bands(350, levels) % 1).any()
+    assert prices.bands(350, levels)[1].min() < 0
+
+
+def test_bounds_hold_and_a_negative_lower_bound_lifts_the_floor(new_series):
+    falling = np.linspace(100, 1, 200) + 0.3 * np.random.default_rng(0).random(200)
+    falling[3] = 1e9
+    bounded, signed = new_series(lower=-5, upper=0.5), new_series(lower=-1000)
+    for series in (bounded, signed):
+        series.post(falling)
+    bands = bounded.bands(48, (0.001, 0.999))
+    assert (bands.min(), bands.max()) == (-5, 0.5)
+    assert signed.bands(48)[1, -1] == pytest.approx(-23, abs=4)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e-9, 1e15, 1e99])
+@pytest.mark.parametrize(
+    "shape",
+    [[1, 2], [3] * 40, [0] * 39 + [1], [1, -1] * 20, [1] + [None] * 30 + [2], [2**-i for i in range(60)]],
+    ids=str,
+)
+def test_any_magnitude_shape_and_length_gives_a_finite_forecast_of_that_size(series, size, shape):
+    series.post([value and value * size for value in shape])
+    forecast = series.forecast(5)
+    assert np.abs([*quantiles_of(forecast), forecast["mean"]]).max() < 20 * size
+    assert bool(forecast["notes"]) == (np.count_nonzero([value is not None for value in shape]) < 30)

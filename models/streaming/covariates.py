@@ -1,0 +1,118 @@
+"""What is usual for each covariate, and how far it departs from that.
+
+An effect is fitted on anomalies: target and covariates alike, each less its recent level and its seasonal
+profile. Raw values would credit a covariate with any trend or season that it shares with the target.
+"""
+
+import numpy as np
+
+from motecast.models.arrays import Floats, Record, Records
+from motecast.models.kernels import kernel
+
+MOST_LAGS = 4
+MOST_CELLS = 288
+WILD_SIZES = 40.0  # a covariate further than this many usual anomalies from normal is taken for a misreading
+_PULL_RATE = 1 / 16
+
+# One for each covariate, and for each form of the target.
+COLUMN = np.dtype(
+    [
+        ("count", "f8"),
+        ("level", "f8"),
+        ("size", "f8"),  # the mean absolute anomaly
+        ("typical", "f8"),  # the anomaly's size when there is one: 1 for a rare promotion, not its small mean
+        ("persistence", "f8"),  # the anomaly's product with the one before, and its square, in typical sizes
+        ("power", "f8"),
+        ("pull", "f8"),  # a running mean of how each miss pulls on its effect, and the power of both
+        ("pull_power", "f8"),
+        ("mean_pull_power", "f8"),
+        ("is_given", "f8"),  # whether the newest value was, rather than being guessed
+        ("anomalies", "f8", MOST_LAGS + 1),  # newest first
+        ("values", "f8", MOST_LAGS),
+    ]
+)
+
+
+def lags_for(covariates: int) -> int:
+    """How many steps an effect may last, the present one included. The filter's cost grows with their square."""
+    return min(max(24 // covariates, 2), MOST_LAGS)
+
+
+@kernel
+def cell_of(profile: Floats, period: int, clock: int) -> Floats:
+    """The row of `profile` [cell, column + 1] for a clock. Its last entry counts the visits."""
+    cell: Floats = profile[clock % period * len(profile) // period]
+    return cell
+
+
+@kernel
+def persistence_of(column: Record) -> float:
+    return float(min(max(column.persistence / (column.power + 1e-12), -0.9), 0.995))
+
+
+@kernel
+def note(column: Record, value: float, usual_at_phase: float) -> None:
+    """Move on one step, without learning. A missing value is expected to keep some of the last one's anomaly."""
+    column.is_given = not np.isnan(value)
+    if column.is_given and column.count == 0:
+        column.level, column.values[:] = value, value
+    usual = column.level + usual_at_phase
+    anomaly = value - usual if column.is_given else persistence_of(column) * column.anomalies[0]
+    for lag in range(MOST_LAGS, 0, -1):
+        column.anomalies[lag] = column.anomalies[lag - 1]
+        if lag < MOST_LAGS:
+            column.values[lag] = column.values[lag - 1]
+    column.anomalies[0], column.values[0] = anomaly, usual + anomaly
+
+
+@kernel
+def note_covariates(columns: Records, cell: Floats, values: Floats, elapsed: int, are_readings: bool) -> None:
+    """Move the covariates on to `values`, `elapsed` steps after the last."""
+    for i, value in enumerate(values):
+        column = columns[i]
+        for _ in range(min(elapsed - 1, 32)):
+            note(column, np.nan, cell[i])
+        if are_readings and column.count > 12 and 0 < WILD_SIZES * column.typical < abs(value - column.level - cell[i]):
+            column.typical *= 1.5  # if it lasts, it will soon be believed
+            value = np.nan
+        note(column, value, cell[i])
+
+
+@kernel
+def learn_usual(column: Record, cell: Floats, index: int, period: int) -> float:
+    """Learn from the value just noted. Returns how far the level moved."""
+    if not column.is_given:
+        return 0.0
+    column.count += 1
+    anomaly, rate = column.anomalies[0], max(1 / column.count, 1e-3)
+    if anomaly:
+        column.size += rate * (abs(anomaly) - column.size)
+        column.typical += min(rate * abs(anomaly) / column.size, 1.0) * (abs(anomaly) - column.typical)
+    else:
+        column.size *= 1 - rate
+    if column.typical:
+        now, before = anomaly / column.typical, column.anomalies[1] / column.typical
+        column.persistence += rate * (now * before - column.persistence)
+        column.power += rate * (now * now - column.power)
+    if period > 1:
+        cell[index] += max(1 / (cell[-1] + 2), 0.05 * min(MOST_CELLS / period, 1.0)) * anomaly
+    move = max(1 / column.count, 1 / (3 * max(period, 7))) * anomaly
+    column.level += move
+    return float(move)
+
+
+@kernel
+def note_pull(column: Record, pull: float) -> None:
+    rate = max(1 / (column.count + 1), 1 / 500)
+    column.pull += _PULL_RATE * (pull - column.pull)
+    column.pull_power += rate * (pull * pull - column.pull_power)
+    column.mean_pull_power += rate * (column.pull * column.pull - column.mean_pull_power)
+
+
+@kernel
+def redundancy_of(column: Record) -> float:
+    """How many steps make one independent piece of evidence about the effect.
+
+    Two series that each wander slowly seem related by chance far more often than independent errors would allow.
+    """
+    return float(max(column.mean_pull_power * (2 / _PULL_RATE - 1) / (column.pull_power + 1e-12), 1.0))
