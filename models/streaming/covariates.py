@@ -19,10 +19,14 @@ COLUMN = np.dtype(
     [
         ("count", "f8"),
         ("level", "f8"),
+        ("zero_share", "f8"),
+        ("reference", "f8"),  # what its effect is measured from: its level, or 0 if it is mostly that
         ("size", "f8"),  # the mean absolute anomaly
         ("typical", "f8"),  # the anomaly's size when there is one: 1 for a rare promotion, not its small mean
         ("persistence", "f8"),  # the anomaly's product with the one before, and its square, in typical sizes
         ("power", "f8"),
+        ("profile_fit", "f8"),  # likewise for the value and its profile: how much of the profile is real
+        ("profile_power", "f8"),
         ("pull", "f8"),  # a running mean of how each miss pulls on its effect, and the power of both
         ("pull_power", "f8"),
         ("mean_pull_power", "f8"),
@@ -55,14 +59,19 @@ def note(column: Record, value: float, usual_at_phase: float) -> None:
     """Move on one step, without learning. A missing value is expected to keep some of the last one's anomaly."""
     column.is_given = not np.isnan(value)
     if column.is_given and column.count == 0:
-        column.level, column.values[:] = value, value
-    usual = column.level + usual_at_phase
-    anomaly = value - usual if column.is_given else persistence_of(column) * column.anomalies[0]
+        column.level = column.reference = value
+        column.values[:] = value
+    if column.is_given:
+        anomaly = value - column.level - usual_at_phase
+    else:
+        real = min(max(column.profile_fit / (column.profile_power + 1e-12), 0.0), 1.0)
+        anomaly = persistence_of(column) * column.anomalies[0]
+        value = column.level + real * usual_at_phase + anomaly
     for lag in range(MOST_LAGS, 0, -1):
         column.anomalies[lag] = column.anomalies[lag - 1]
         if lag < MOST_LAGS:
             column.values[lag] = column.values[lag - 1]
-    column.anomalies[0], column.values[0] = anomaly, usual + anomaly
+    column.anomalies[0], column.values[0] = anomaly, value
 
 
 @kernel
@@ -79,8 +88,8 @@ def note_covariates(columns: Records, cell: Floats, values: Floats, elapsed: int
 
 
 @kernel
-def learn_usual(column: Record, cell: Floats, index: int, period: int) -> float:
-    """Learn from the value just noted. Returns how far the level moved."""
+def learn_usual(column: Record, profile: Floats, cell: Floats, index: int, period: int) -> float:
+    """Learn from the value just noted. Returns how far the reference moved."""
     if not column.is_given:
         return 0.0
     column.count += 1
@@ -94,16 +103,25 @@ def learn_usual(column: Record, cell: Floats, index: int, period: int) -> float:
         now, before = anomaly / column.typical, column.anomalies[1] / column.typical
         column.persistence += rate * (now * before - column.persistence)
         column.power += rate * (now * now - column.power)
+        usual = cell[index] / column.typical
+        column.profile_fit += rate * ((now + usual) * usual - column.profile_fit)
+        column.profile_power += rate * (usual * usual - column.profile_power)
     if period > 1:
-        cell[index] += max(1 / (cell[-1] + 2), 0.05 * min(MOST_CELLS / period, 1.0)) * anomaly
+        cell[index] += max(2 / (cell[-1] + 2), 0.05 * min(MOST_CELLS / period, 1.0)) * anomaly
     move = max(1 / column.count, 1 / (3 * max(period, 7))) * anomaly
     column.level += move
-    return float(move)
+    if 1 < column.count <= period:  # the first lap's cells must not keep the errors of a level still settling
+        for other in profile:
+            other[index] -= move * (other[-1] > 0)
+        cell[index] -= move * (cell[-1] == 0)
+    column.zero_share += rate * ((column.values[0] == 0) - column.zero_share)
+    old, column.reference = column.reference, column.level * min(max(3 - 5 * column.zero_share, 0.0), 1.0)
+    return float(column.reference - old)
 
 
 @kernel
 def note_pull(column: Record, pull: float) -> None:
-    rate = max(1 / (column.count + 1), 1 / 500)
+    rate = max(3 / (column.count + 3), 1 / 500)
     column.pull += _PULL_RATE * (pull - column.pull)
     column.pull_power += rate * (pull * pull - column.pull_power)
     column.mean_pull_power += rate * (column.pull * column.pull - column.mean_pull_power)

@@ -20,13 +20,13 @@ _FIRST_STREAM = 64  # of the noise; those before it belong to the targets
 def _departures(
     columns: Records, profile: Floats, period: int, elapsed: int, clocks: Integers, values: Floats, found: Floats
 ) -> None:
-    """Fill `found` [step, covariate, lag] with each covariate's departure from its level. Changes `columns`."""
+    """Fill `found` [step, covariate, lag] with each covariate's departure from its reference. Changes `columns`."""
     for step, clock in enumerate(clocks):
         cell = covariates.cell_of(profile, period, clock)
         covariates.note_covariates(columns, cell, values[step], 1 if step else elapsed, False)
         for i in range(found.shape[1]):
             for lag in range(found.shape[2]):
-                found[step, i, lag] = columns[i].values[lag] - columns[i].level if columns[i].count else 0.0
+                found[step, i, lag] = columns[i].values[lag] - columns[i].reference if columns[i].count else 0.0
 
 
 @kernel

@@ -3,7 +3,7 @@
 The sketch is fed the target less its effects, and a forecast adds them back. Two filters fit the effects, one as
 sums and one as factors, and the likelier prevails.
 
-An effect acts on a covariate's departure from its recent level, and the movement of that level is carried
+An effect acts on a covariate's departure from a reference that follows its level, whose movement is carried
 in a running offset. With fixed coefficients that is the plain linear effect, but a change of coefficient makes
 no jump in what the sketch is fed, so its statistics stay valid.
 """
@@ -23,7 +23,6 @@ SUM, FACTOR = range(LINKS)
 PARTICLES = 4
 BELIEVED = PARTICLES  # one more row: the likeliest particle, less the effects that may be chance
 
-RESTART = 1e-5
 LARGEST_MISS = 3.5
 CHANCE = 1.5  # an effect whose square is under this many variances is dropped
 WHITENING = 0.8
@@ -67,7 +66,10 @@ def prior_of(is_past_only: tuple[bool, ...]) -> Prior:
     """In typical anomalies of the target per typical anomaly of the covariate. Delayed effects are usually small."""
     lags = covariates.lags_for(len(is_past_only) or 1)
     deviations = np.array([[1.5] + [1.0 if is_past else 0.3] * (lags - 1) for is_past in is_past_only]).ravel()
-    return Prior(RESTART, np.full(len(deviations), 1e-7), deviations[None] ** 2, np.array([np.inf]))
+    # A restart is for all effects at once, so the more there are, the more a false one costs.
+    return Prior(
+        2e-4 / max(len(is_past_only), 1) ** 3, np.full(len(deviations), 1e-7), deviations[None] ** 2, np.array([np.inf])
+    )
 
 
 @kernel
@@ -90,7 +92,7 @@ def _effect_of(effects: Effects, target: int, link: int) -> float:
     for i, unit in enumerate(units):
         column = effects.columns[target, i]
         for lag in range(lags):
-            total += believed[MEAN + i * lags + lag] * unit * (column.values[lag] - column.level)
+            total += believed[MEAN + i * lags + lag] * unit * (column.values[lag] - column.reference)
     facts = effects.targets[target]
     return float(facts.links[link].offset + share_of(facts, link) * total)
 
@@ -143,10 +145,10 @@ def _note_residual(fit: Record, own: Record, residual: float, miss: float, varia
     rate, residual = max(1 / own.count, 1 / 200), min(max(residual / own.typical, -30.0), 30.0)
     excess = min(miss, 4.0) / 0.75 - 1
     # A miss says little about the noise while the coefficients are what is in doubt.
-    fit.deviation = max(fit.deviation * np.exp(min(2 * rate, 0.05) / variance * excess), 1e-3 * own.typical)
+    fit.deviation = max(fit.deviation * np.exp(min(4 * rate, 0.1) / variance * excess), 1e-3 * own.typical)
     fit.persistence += rate * (residual * fit.residual - fit.persistence)
     fit.power += rate * (residual * residual - fit.power)
-    fit.clustering += max(1 / own.count, 1 / 800) * (excess * fit.excess - fit.clustering)
+    fit.clustering += max(2 / own.count, 1 / 800) * (excess * fit.excess - fit.clustering)
     fit.residual, fit.excess = residual, excess
 
 
@@ -202,7 +204,7 @@ def learn(effects: Effects, target: int, prior: Prior, clock: int, value: float,
 
     moves = np.empty(len(columns))
     for i in range(len(columns)):
-        moves[i] = covariates.learn_usual(columns[i], cell, i, effects.period)
+        moves[i] = covariates.learn_usual(columns[i], effects.profiles[target], cell, i, effects.period)
     cell[-1] += 1
     if columns[count].count <= 8 or not columns[count].typical:
         return

@@ -118,7 +118,7 @@ def read_frame(sketch: Record, frame: Floats) -> None:
     if error == 0:  # nothing has moved yet, so the doubt shrinks with the evidence
         error = (abs(centre) or 1.0) / max(sketch.count, 1) ** 2
     frame[CENTRE] = centre
-    frame[SCALE] = max(error, 1e-14 * abs(centre), 1e-280)
+    frame[SCALE] = max(error, 1e-14 * abs(centre), 1e-150)
     frame[FLOOR] = -np.inf if sketch.been_negative else 0.0
     frame[WHOLE] = 0.0 if sketch.been_fractional or sketch.count < 8 else 1.0
     frame[RESTING] = _placed(sketch.level[RESTING_LEVEL], frame)

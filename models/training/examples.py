@@ -97,6 +97,7 @@ def examples_of(series: SyntheticSeries, rng: np.random.Generator) -> Examples:
     blur = frames[:, [WHOLE]] * np.minimum(6 * frames[:, [SCALE]], 0.98)
     floor = frames[:, [FLOOR]] - blur / 2
     target = framed(values[steps] + blur * (rng.random(steps.shape) - 0.5))
+    target[series.is_misread[steps] | ((cutoffs[:, None] < series.breaks_at) & (steps >= series.breaks_at))] = np.nan
     ahead = aheads.view(np.float32).reshape(*steps.shape, features.AHEAD_WIDTH)
     return Examples(origins.view(np.float32), ahead, distances.astype(np.float32), target, framed(floor)[:, 0])
 

@@ -24,7 +24,7 @@ PEAK_RATE = 2e-3
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 20_000
+    steps: int = 24_000
     batch_size: int = 512
     width: int = 128
     seed: int = 0

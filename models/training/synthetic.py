@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
-from motecast.models.arrays import Floats
+from motecast.models.arrays import Floats, Mask
 from motecast.models.training.calendars import Calendar, draw_calendar, draw_season
 from motecast.models.training.shapes import Dice, decayed, standardised
 
@@ -14,6 +14,9 @@ from motecast.models.training.shapes import Dice, decayed, standardised
 class SyntheticSeries:
     values: Floats  # NaN where missing
     calendar: Calendar
+    # Nothing foretells a misreading or a break, and a forecast that allowed for them would have useless tails.
+    is_misread: Mask
+    breaks_at: int  # the length, if it never does
 
 
 def draw_series(rng: np.random.Generator) -> SyntheticSeries:
@@ -30,11 +33,14 @@ def draw_series(rng: np.random.Generator) -> SyntheticSeries:
         values = _plain(dice, calendar)
     else:
         values = _measured(dice, _composite(dice, calendar))
-    if dice.chance(0.09):
-        values = _with_lasting_move(dice, values)
+    breaks_at = int(rng.integers(length)) if dice.chance(0.11) and np.median(values) else length
+    if breaks_at < length:
+        values = _with_lasting_move(dice, values, breaks_at)
     if dice.chance(0.04):  # a debt, or a signal in decibels
         values = -values
-    return SyntheticSeries(_damaged(dice, values), calendar)
+    is_misread = dice.events(dice.size(200, 2000)) * dice.chance(0.06) > 0
+    values = values + is_misread * np.rint(values.std() * dice.size(5, 1e4))
+    return SyntheticSeries(_with_gaps(dice, values), calendar, is_misread, breaks_at)
 
 
 def _independent(dice: Dice) -> Floats:
@@ -79,11 +85,13 @@ def _plain(dice: Dice, calendar: Calendar) -> Floats:
         if dice.chance(0.3):
             slope *= dice.regimes(dice.length / dice.size(1, 4), dice.rng.uniform(-0.5, 1.5, 8))
         values = np.cumsum(slope) + decayed(noise, dice.uniform(0, 0.9) * dice.chance(0.4))
-    values = values + season * dice.size(0.5, 100)
-    if dice.chance(0.06):  # a cycle that the model is not told of
-        values += dice.repeated(dice.size(3, 100), dice.time) * dice.size(1, 50)
-    if dice.chance(0.2):
-        values += np.cumsum(dice.events(dice.size(200, 3000)) * dice.normal()) * dice.size(2, 300)
+    values = values + season * dice.size(0.5, 100 if dice.chance(0.8) else 1e5)
+    if dice.chance(0.12):  # a cycle that the model is not told of, though one that it is told of may hold it
+        parts = [n for n in range(2, 25) if calendar.main % n == 0 and calendar.main >= 3 * n]
+        period = calendar.main / dice.rng.choice(parts) if parts and dice.chance(0.6) else dice.size(3, 100)
+        values += dice.repeated(period, dice.time) * dice.size(1, 300)
+    if dice.chance(0.1):
+        values += np.cumsum(dice.events(dice.size(100, 1000)) * dice.normal()) * dice.size(2, 100)
     return np.asarray(values - values.min() + dice.size(1, 1e4) if dice.chance(0.6) else values)
 
 
@@ -164,9 +172,9 @@ def _measured(dice: Dice, latent: Floats) -> Floats:
     return np.asarray(values)
 
 
-def _with_lasting_move(dice: Dice, values: Floats) -> Floats:
+def _with_lasting_move(dice: Dice, values: Floats, at: int) -> Floats:
     """A release, a migration or a change of units: a move far beyond the noise, which stays."""
-    is_after = dice.time >= dice.rng.integers(dice.length)
+    is_after = dice.time >= at
     if dice.chance(0.25):
         return np.asarray(values * np.where(is_after, dice.size(2, 1000) ** dice.sign(), 1))
     move = np.abs(np.diff(values)).mean() * dice.size(8, 100 if dice.chance(0.5) else 1e5)
@@ -174,11 +182,8 @@ def _with_lasting_move(dice: Dice, values: Floats) -> Floats:
     return np.asarray(values + move * (is_after if dice.chance(0.5) else ~is_after))
 
 
-def _damaged(dice: Dice, values: Floats) -> Floats:
-    """Bad readings, dropped points and outages."""
-    if dice.chance(0.06):
-        glitches = dice.events(dice.size(200, 2000)) > 0
-        values = np.where(glitches, values + np.rint(values.std() * dice.size(5, 1e4)), values)
+def _with_gaps(dice: Dice, values: Floats) -> Floats:
+    """Dropped points and outages."""
     if dice.chance(0.08):
         values = np.where(dice.events(dice.size(1.3, 100)) > 0, np.nan, values)
     if dice.chance(0.06):

@@ -17,7 +17,7 @@ class Method(StrEnum):
 def pretrain(
     method: Annotated[Method, typer.Option(help="streaming is the default model, trained on synthetic series.")],
     output: Annotated[Path, typer.Option(file_okay=False, metavar="DIR", help="The model's folder.")],
-    steps: Annotated[int, typer.Option(min=1, help="Steps of the optimiser.")] = 20_000,
+    steps: Annotated[int, typer.Option(min=1, help="Steps of the optimiser.")] = 24_000,
     batch_size: Annotated[int, typer.Option(min=8, max=65_536)] = 512,
     width: Annotated[int, typer.Option(min=8, max=2048, help="Of the network.")] = 128,
     seed: Annotated[int, typer.Option(min=0)] = 0,

@@ -10,6 +10,7 @@ from motecast.service.series.rows import Rows
 
 # A longer run of zeros would teach the model nothing more.
 LONGEST_ZERO_RUN = 1024
+SMALLEST_MAGNITUDE = 1e-100
 
 MEAN, SUM, LAST, RATE = range(4)
 _RULES = {None: MEAN, "mean": MEAN, "sum": SUM, "last": LAST}
@@ -62,6 +63,8 @@ def _close(carry: Floats, rules: Integers, step_length: float, values: Floats) -
         column = carry[1 + i]
         weight = column[WEIGHT] / (step_length if rules[i] == RATE else 1.0)
         values[i] = column[TOTAL] / weight if weight else np.nan
+        if abs(values[i]) < SMALLEST_MAGNITUDE:  # products of such values would underflow in the model
+            values[i] = 0.0
         column[SEEN] += weight > 0
         column[TOTAL] = column[WEIGHT] = 0.0
     carry[0, CLOSED_STEP], carry[0, OPEN_STEP] = carry[0, OPEN_STEP], np.nan

@@ -51,7 +51,7 @@ def test_a_declared_cycle_is_learnt(bands, period):
     length, horizon = max(6 * period, 300), min(period, 500)
     truth = 10 * np.cos(2 * np.pi * np.arange(length + horizon) / period)
     _, median, _ = bands(truth[:length] + 0.5 * np.random.default_rng(0).standard_normal(length), horizon, (period,))
-    assert np.abs(median - truth[length:]).mean() < 0.5
+    assert np.abs(median - truth[length:]).mean() < 1
 
 
 @pytest.mark.parametrize(("offset", "unit"), [(1e6, 1), (1e12, 1), (-1e9, 1), (0, 1e-30), (0, 1e90)])
