@@ -6,12 +6,16 @@ from motecast.models.errors import ModelError
 from motecast.models.folders import SavedModel
 from motecast.models.forecaster import Forecaster
 from motecast.models.streaming.forecaster import StreamingForecaster
+from motecast.models.windowed.encoders import ENCODERS
+from motecast.models.windowed.forecaster import WindowedForecaster
 
 
 def forecaster_of(saved: SavedModel, device: torch.device) -> Forecaster:
     try:
         if saved.description["encoder"] == "streaming":
             return StreamingForecaster(saved, device)
+        if saved.description["encoder"] in ENCODERS:
+            return WindowedForecaster(saved, device)
         raise ValueError(f"this release has no encoder {saved.description['encoder']!r}")
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ModelError(f"its description does not fit its weights ({error}); copy or train it again") from error

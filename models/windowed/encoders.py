@@ -1,0 +1,88 @@
+"""Encoders: from a window [batch, step, channel] and its context [batch, input] to a summary [batch, size].
+
+Another encoder is one more subclass, entered in ENCODERS.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from motecast.models.windowed.design import Design
+
+HEADS = 4
+_KNEE = 16.0
+
+
+def soft_limit(values: Tensor) -> Tensor:
+    """The paper's tanh, stretched so that ordinary values pass almost unchanged."""
+    return _KNEE * torch.tanh(values / _KNEE)
+
+
+class Encoder(nn.Module):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+
+def _flat_size(design: Design) -> int:
+    return design.window * design.channels + design.context_size
+
+
+class Pointwise(Encoder):
+    """tanh(a·y + b) of each input by itself."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(_flat_size(design))
+        self.gain, self.shift = nn.Parameter(torch.ones(self.size)), nn.Parameter(torch.zeros(self.size))
+
+    def forward(self, window: Tensor, context: Tensor) -> Tensor:
+        return soft_limit(torch.addcmul(self.shift, self.gain, torch.cat([window.flatten(1), context], 1)))
+
+
+class Perceptron(Encoder):
+    def __init__(self, design: Design) -> None:
+        super().__init__(design.width)
+        self.first, self.second = nn.Linear(_flat_size(design), self.size), nn.Linear(self.size, self.size)
+
+    def forward(self, window: Tensor, context: Tensor) -> Tensor:
+        return torch.tanh(self.second(torch.tanh(self.first(torch.cat([window.flatten(1), context], 1)))))
+
+
+class Recurrent(Encoder):
+    """A two-layer LSTM that starts afresh at each window."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design.width)
+        self.lstm = nn.LSTM(design.channels, self.size, num_layers=2, batch_first=True)
+        self.join = nn.Linear(self.size + design.context_size, self.size)
+
+    def forward(self, window: Tensor, context: Tensor) -> Tensor:
+        return torch.tanh(self.join(torch.cat([self.lstm(window)[0][:, -1], context], 1)))
+
+
+class Transformer(Encoder):
+    """Two layers over the window's steps and one more token, which holds the context and gathers the summary."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design.width)
+        self.step, self.query = nn.Linear(design.channels, self.size), nn.Linear(design.context_size, self.size)
+        self.positions = nn.Parameter(0.3 * torch.randn(design.window, self.size))
+        self.layers = nn.Sequential(
+            *(
+                nn.TransformerEncoderLayer(self.size, HEADS, 2 * self.size, 0.0, batch_first=True, norm_first=True)
+                for _ in range(2)
+            )
+        )
+
+    def forward(self, window: Tensor, context: Tensor) -> Tensor:
+        tokens = torch.cat([self.step(window) + self.positions, self.query(context)[:, None]], 1)
+        return torch.tanh(self.layers(tokens)[:, -1])
+
+
+ENCODERS: dict[str, Callable[[Design], Encoder]] = {
+    "pointwise": Pointwise,
+    "mlp": Perceptron,
+    "lstm": Recurrent,
+    "transformer": Transformer,
+}

@@ -1,0 +1,112 @@
+"""The forecaster of a trained model: scan, network, filter and paths, batched over series."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from motecast.models import filter
+from motecast.models.folders import SavedModel
+from motecast.models.forecaster import Belief, Future, Observations, Shape, State, Updated
+from motecast.models.windowed.design import Design, check_fit
+from motecast.models.windowed.memory import LAYOUT, blank_buffer, fresh_particles, memory_of
+from motecast.models.windowed.network import WindowedNetwork
+from motecast.models.windowed.paths import Launch, PathSampler
+from motecast.models.windowed.prior import LearntPrior, static_priors
+from motecast.models.windowed.scan import COUNT
+from motecast.models.windowed.tape import FEWEST_VALUES, Tape, singles
+from motecast.models.windowed.tracking import track
+
+
+class Weights(torch.nn.Module):
+    """All that training decides."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        self.network = WindowedNetwork(design)
+        self.prior = LearntPrior(len(design.targets), len(design.feature_names))
+
+    def priors(self, *, adapts: bool) -> list[filter.Prior]:
+        return self.prior.for_filter() if adapts else static_priors(*self.prior.log_walk_variance.shape)
+
+
+class WindowedForecaster:
+    def __init__(self, saved: SavedModel, device: torch.device) -> None:
+        self.fingerprint = f"{saved.fingerprint}.{LAYOUT}"
+        self.device = device
+        self.design = Design.of(saved.description)
+        weights = Weights(self.design)
+        weights.load_state_dict(saved.weights)
+        self.network = weights.network.to(device).eval()
+        self.priors = weights.priors(adapts=saved.description["adapts"])
+        self.sampler = PathSampler(self.network, self.priors, device)
+
+    def start(self, shape: Shape) -> State:
+        check_fit(self.design.targets, self.design.covariates, shape)
+        buffer = blank_buffer(self.design)
+        memory = memory_of(self.design, buffer)
+        memory.been_negative[:] = shape.signed
+        memory.particles[:] = [fresh_particles(prior) for prior in self.priors]
+        return State(shape, buffer)
+
+    @torch.inference_mode()
+    def update(self, states: Sequence[State], observations: Sequence[Observations]) -> list[Updated]:
+        updated = [
+            Updated(State(state.shape, state.buffer.copy()), np.zeros(observed.values.shape))
+            for state, observed in zip(states, observations, strict=True)
+        ]
+        if not any(len(observed.steps) for observed in observations):
+            return updated
+        memories = [memory_of(self.design, each.state.buffer) for each in updated]
+        tape = Tape.joined(
+            [
+                Tape.read(self.design, memory, state.shape, observed)
+                for memory, state, observed in zip(memories, states, observations, strict=True)
+            ]
+        )
+        features, innovations, means, deviations = self.network.evidence(tape, np.arange(len(tape.places)))
+        # A surprise is measured on the value as it came, however wild.
+        values = np.concatenate([observed.values for observed in observations])
+        framed = np.where(tape.frames[:, COUNT] >= FEWEST_VALUES, (values - tape.centres) / tape.spreads, np.nan)
+        misses, end = (framed.T - means) / deviations, 0
+        for memory, (_, surprises) in zip(memories, updated, strict=True):
+            span = slice(end, end := end + len(surprises))
+            for i, prior in enumerate(self.priors):
+                seen = track(memory.particles[i], prior, features[i, span], innovations[i, span], tape.elapsed[span])
+                surprises[:, i] = (misses[i, span] - seen.expected) / seen.deviations
+            surprises[np.isnan(surprises)] = 0.0
+        return updated
+
+    @torch.inference_mode()
+    def paths(self, states: Sequence[State], futures: Sequence[Future]) -> Tensor:
+        design, horizon, targets = self.design, len(futures[0].steps), len(self.priors)
+        memories = [memory_of(design, state.buffer.copy()) for state in states]
+        # Reading the future as steps without values gives its frame, and stand-ins for unknown covariates.
+        unknown = np.full((horizon, targets), np.nan)
+        tape = Tape.joined(
+            [
+                Tape.read(design, memory, state.shape, Observations(steps, clocks, unknown, covariates))
+                for memory, state, (steps, clocks, covariates) in zip(memories, states, futures, strict=True)
+            ]
+        )
+        first = horizon * np.arange(len(states))
+        for memory, elapsed in zip(memories, tape.elapsed[first], strict=True):
+            for particles, prior in zip(memory.particles, self.priors if elapsed > 1 else (), strict=False):
+                filter.move(particles, prior, elapsed - 1)
+        centres, spreads = tape.centres[first], tape.spreads[first]
+        floors = np.where([memory.been_negative for memory in memories], -np.inf, 0.0)
+        launch = Launch(
+            tape.inputs(first, design.window, self.device),
+            singles(tape.context, self.device).unflatten(0, (len(states), horizon)),
+            singles(tape.rows[tape.places, targets:], self.device).unflatten(0, (len(states), horizon)),
+            torch.stack([self.sampler.draws_of(memory.particles) for memory in memories]),
+            singles((floors - centres) / spreads, self.device),
+            singles(1 / np.minimum(tape.frames[first, COUNT] + 1, design.memory), self.device),
+        )
+        centre, spread, floor = torch.from_numpy(np.stack([centres, spreads, floors])[..., None, None]).to(self.device)
+        return torch.addcmul(centre, spread, self.sampler.sample(launch).double()).clamp_(min=floor)
+
+    def beliefs(self, state: State) -> list[Belief]:
+        by_target = memory_of(self.design, state.buffer).particles
+        return [Belief(filter.posterior_of(particles, self.design.feature_names)) for particles in by_target]

@@ -1,0 +1,75 @@
+"""Sample paths of a windowed model: each draw is fed back in, for all paths of all series at once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from motecast.models import filter, noise
+from motecast.models.arrays import Floats
+from motecast.models.filter import Prior
+from motecast.models.noise import PATHS
+from motecast.models.windowed.network import WindowedNetwork
+from motecast.models.windowed.tape import FARTHEST, Inputs, singles
+
+_KEPT_STEPS = 64  # of the noise; longer horizons are rare, and make their own
+
+
+class Launch(NamedTuple):
+    """Where some series' paths start. Targets are in spreads from the centre at the start."""
+
+    inputs: Inputs  # of the first step
+    context: Tensor  # [series, step, input]
+    covariates: Tensor  # [series, step, covariate]
+    draws: Tensor  # [series, path, target, feature + 1]; χ, then the noise's deviation
+    floors: Tensor  # [series, target]
+    rates: Tensor  # [series, target]; at which the centre follows the values
+
+
+class PathSampler:
+    def __init__(self, network: WindowedNetwork, priors: Sequence[Prior], device: torch.device) -> None:
+        self.network, self.priors, self.device = network, priors, device
+        self._orders = [noise.stream_order(target) for target in range(len(priors))]
+        self._kept_noise = self._noise(_KEPT_STEPS)
+
+    def _noise(self, steps: int) -> list[Tensor]:
+        """Shocks, and what χ keeps and gains by its prior: each [step, path, target, 1 or feature]."""
+        by_target = [
+            [part[..., order] for part in (noise.innovations()[:steps, None], *noise.prior_motion(prior, steps))]
+            for prior, order in zip(self.priors, self._orders, strict=True)
+        ]
+        stacked = (np.stack(parts, dtype=np.float32) for parts in zip(*by_target, strict=True))
+        return [torch.from_numpy(part).to(self.device).permute(1, 3, 0, 2) for part in stacked]
+
+    def draws_of(self, particles: Floats) -> Tensor:
+        features = len(self.priors[0].walk_variance)
+        draws = np.empty((len(particles), features + 1, PATHS))
+        for target, order in enumerate(self._orders):
+            filter.draw(particles[target], noise.dealing_order(), noise.parameter_normals(features), draws[target])
+            draws[target] = draws[target][:, order]
+        return singles(draws, self.device).permute(2, 0, 1)
+
+    def sample(self, launch: Launch) -> Tensor:
+        """Paths [series, target, step, path]."""
+        (series, horizon, _), targets = launch.context.shape, len(self.priors)
+        shocks, kept, added = self._kept_noise if horizon <= _KEPT_STEPS else self._noise(horizon)
+        window, _, roughness, missed = (part.repeat_interleave(PATHS, 0) for part in launch.inputs)
+        centre, paths = torch.zeros(series, PATHS, targets, device=self.device), []
+        for step in range(horizon):
+            context = launch.context[:, step].repeat_interleave(PATHS, 0)
+            reading = self.network.forward(Inputs(window, context, roughness, missed * (step == 0)))
+            mean, deviation, features = (part.unflatten(0, (series, PATHS)) for part in reading)
+            chi = torch.addcmul(added[step], kept[step], launch.draws[..., :-1])
+            innovation = (chi * features).sum(-1) + launch.draws[..., -1] * shocks[step, ..., 0]
+            value = (centre + (mean + deviation * innovation).clamp(-FARTHEST, FARTHEST)).maximum(
+                launch.floors[:, None]
+            )
+            paths.append(value)
+            # Each path's centre follows it, as it would follow real values.
+            row = torch.cat([value - centre, launch.covariates[:, step, None].expand(-1, PATHS, -1)], 2)
+            shift = launch.rates[:, None] * (value - centre)
+            window, centre = torch.cat([window[:, 1:], row.flatten(0, 1)[:, None]], 1), centre + shift
+            window[..., :targets] -= shift.flatten(0, 1)[:, None]
+        return torch.stack(paths).permute(1, 3, 0, 2).contiguous()
