@@ -14,6 +14,8 @@ from torch.optim import Optimizer
 from motecast.models.errors import ModelError
 from motecast.models.folders import write_atomically
 
+CHECKPOINT_FILE = "checkpoint.safetensors"
+
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -26,7 +28,7 @@ class Checkpoint:
 
     @property
     def path(self) -> Path:
-        return self.folder / "checkpoint.safetensors"
+        return self.folder / CHECKPOINT_FILE
 
     def save(self, progress: Mapping[str, Any]) -> None:
         tensors = {

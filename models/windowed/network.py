@@ -18,7 +18,6 @@ from motecast.models.windowed.encoders import ENCODERS, soft_limit
 from motecast.models.windowed.tape import Inputs, Tape
 
 _INPUTS_PER_CALL = 1 << 16  # more would only leave the processor's cache
-LARGEST_INNOVATION = 6.0  # that the filter is shown
 
 
 class Reading(NamedTuple):
@@ -79,7 +78,8 @@ class WindowedNetwork(nn.Module):
         learnt = soft_limit(self.to_features(torch.cat([*direct, summary], 1))).unflatten(1, (targets, -1))
         features = nn.functional.pad(learnt, (1, 0), value=1.0) * roughness[..., None]
         mean = (self.regressors(inputs) * self.linear).sum(-1) + (features * self.static_weights).sum(-1)
-        deviation = roughness * self.to_noise(summary).clamp(-6, 3).exp()
+        # Bounded inputs keep the noise sane in a window unlike any in training.
+        deviation = roughness * self.to_noise(torch.tanh(summary)).clamp(-6, 3).exp()
         # Each stand-in at the window's end adds a step's doubt, up to the series' whole spread.
         deviation = (deviation**2 + (missed * deviation**2).clamp_max(1.0)).sqrt()
         return Reading(mean, deviation, features / deviation[..., None])
@@ -95,5 +95,5 @@ class WindowedNetwork(nn.Module):
         mean, deviation, features = (
             np.array(part.transpose(0, 1).cpu().numpy(), np.float64, order="C") for part in self.read(tape, picked)
         )
-        innovations = ((tape.outcomes[picked].T - mean) / deviation).clip(-LARGEST_INNOVATION, LARGEST_INNOVATION)
+        innovations = (tape.outcomes[picked].T - mean) / deviation
         return Evidence(features, np.ascontiguousarray(innovations), mean, deviation)

@@ -10,7 +10,7 @@ from motecast.models.arrays import Floats
 from motecast.models.filter import Prior
 
 # The filter may rescale the network's noise, which counts for this many observations against it.
-NOISE_EVIDENCE = 50.0
+NOISE_EVIDENCE = 20.0
 
 
 def filter_prior(restart: float, walk_variance: Floats, restart_variance: Floats) -> Prior:

@@ -9,6 +9,8 @@ from motecast.models.arrays import Floats, Integers
 from motecast.models.filter import AGE, EMPTY, LOG_WEIGHT, MEAN, NOISE, Prior
 from motecast.models.kernels import kernel
 
+LARGEST_SURPRISE = 5.0  # in deviations; the filter is shown no more, so that one outlier cannot throw it
+
 
 class Track(NamedTuple):
     expected: Floats  # [n]; the innovation's mean before it was seen
@@ -44,7 +46,9 @@ def _follow(
         filter.move(particles, prior, elapsed[t])
         into.expected[t], into.deviations[t] = _expect(particles, features[t])
         if not np.isnan(innovation):
-            filter.observe(particles, features[t], innovation, gain)
+            reach = LARGEST_SURPRISE * into.deviations[t]
+            shown = min(max(innovation, into.expected[t] - reach), into.expected[t] + reach)
+            filter.observe(particles, features[t], shown, gain)
         filter.moments(particles, into.chi_means[t], into.chi_variances[t])
         into.ages[t] = particles[np.argmax(particles[:, LOG_WEIGHT]), AGE]
 

@@ -10,6 +10,7 @@ from motecast.service.cli.console import say
 from motecast.service.cli.forecast import forecast
 from motecast.service.cli.options import with_model_options
 from motecast.service.cli.pretrain import pretrain
+from motecast.service.cli.train import train
 from motecast.service.config import ServerConfig
 from motecast.service.errors import MotecastError
 
@@ -30,7 +31,7 @@ def serve(config: ServerConfig) -> None:
     server.serve(config)
 
 
-for command in (serve, forecast, backtest, pretrain):
+for command in (serve, forecast, backtest, train, pretrain):
     app.command()(command)
 
 
