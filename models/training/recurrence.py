@@ -48,5 +48,5 @@ class _Recurrence(torch.autograd.Function):
 
 def recur(gates: Tensor, drives: Tensor) -> Tensor:
     """From gates [step, target] and drives [sample, step, target, feature], starting at 0."""
-    values: Tensor = _Recurrence.apply(gates, drives)
+    values: Tensor = _Recurrence.apply(gates, drives)  # type: ignore[no-untyped-call]
     return values

@@ -79,16 +79,18 @@ class DynamicStage(_Stage):
         self.all_posteriors = nn.ModuleList(self.posteriors)
         self.chi_optimiser = Adam([*weights.prior.parameters(), *self.all_posteriors.parameters()], 1e-2, fused=True)
 
+    def _stretches(self, *blocks: int) -> list[warm_start.Stretch]:
+        chosen = (stretch for block in blocks for stretch in self.blocks[block])
+        return [(self.network.evidence(self.tape, stretch), self.tape.elapsed[stretch]) for stretch in chosen]
+
     def start(self, rng: np.random.Generator) -> None:
-        blocks = [
-            [(self.network.evidence(self.tape, stretch), self.tape.elapsed[stretch]) for stretch in block]
-            for block in self.blocks
-        ]
-        sample = [stretch for index in rng.permutation(len(blocks))[:4] for stretch in blocks[index]]
-        priors = [warm_start.likely_prior(sample, target) for target in range(self.outcomes.shape[1])]
+        sample = rng.permutation(len(self.blocks))[:2].tolist()
+        stretches = self._stretches(*sample)
+        warm_start.fit_noise(self.network, stretches, warm_start.likely_priors(stretches))
+        priors = warm_start.likely_priors(self._stretches(*sample))
         self.weights.prior.adopt(priors)
-        for posterior, stretches in zip(self.posteriors, blocks, strict=True):
-            warm_start.start_posterior(posterior, stretches, priors)
+        for block, posterior in enumerate(self.posteriors):
+            warm_start.start_posterior(posterior, self._stretches(block), priors)
 
     @torch.no_grad()
     def _sample(self, block: int, rng: np.random.Generator) -> Tensor:
@@ -97,7 +99,7 @@ class DynamicStage(_Stage):
 
     def run_round(self, rng: np.random.Generator) -> None:
         samples = [self._sample(block, rng) for block in range(len(self.blocks))]
-        for block in np.resize(rng.permutation(len(self.blocks)), min(max(len(self.blocks), 3), 8)):
+        for block in np.resize(rng.permutation(len(self.blocks)), min(max(len(self.blocks), 3), 8)).tolist():
             observed, posterior = self.observed[block], self.posteriors[block]
             fixed = self.network.read(self.tape, observed), self.outcomes[observed], self.timings[block]
             for _ in range(TURN):

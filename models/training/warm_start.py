@@ -1,15 +1,17 @@
 """Where gradient descent starts from. Least squares and the filter reach in one pass what would take it
 thousands of steps, and it rarely finds a restart by itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from motecast.models import filter
-from motecast.models.arrays import Floats, Integers
+from motecast.models.arrays import Floats, Integers, Mask
 from motecast.models.filter import Prior
 from motecast.models.training.posteriors import GatedPosterior
 from motecast.models.windowed.memory import fresh_particles
@@ -19,7 +21,8 @@ from motecast.models.windowed.tape import Inputs
 from motecast.models.windowed.tracking import track
 
 _RIDGE = 3.0
-_RESTARTS, _WALK_SHARES, _DEVIATIONS = (0.001, 0.004, 0.016), (0.003, 0.02, 0.06), (0.01, 0.05, 0.15, 0.3, 0.6)
+_RESTARTS, _WALK_SHARES, _DEVIATIONS = (0.001, 0.004, 0.016), (0.003, 0.02, 0.06), (0.01, 0.05, 0.15, 0.3, 0.5, 0.8)
+_FAIR_GAIN, _STRONG_GAIN = 1.0, 6.0  # in log-likelihood
 _RESTART_LOGIT = -6.0
 
 Stretch = tuple[Evidence, Integers]  # with the steps elapsed before each observation
@@ -39,24 +42,59 @@ def fit_linear(network: WindowedNetwork, inputs: Inputs, outcomes: Tensor) -> No
         network.to_noise.bias[target] = (y - x @ weights).square().mean().sqrt().clamp(0.01, 10).log()
 
 
-def likely_prior(stretches: Sequence[Stretch], target: int) -> Prior:
-    """The best of a coarse grid by the filter's likelihood, then with each feature's scale tried by itself."""
+class _Guess(NamedTuple):
+    restart: float
+    walk_share: float  # of a restart's deviation
+    deviations: Floats  # [feature]
 
-    def prior_of(restart: float, walk_share: float, deviations: Floats) -> Prior:
-        return filter_prior(restart, (walk_share * deviations) ** 2, deviations**2)
+    @property
+    def prior(self) -> Prior:
+        return filter_prior(self.restart, (self.walk_share * self.deviations) ** 2, self.deviations**2)
 
-    def likelihood(choice: tuple[float, float, Floats]) -> float:
-        prior = prior_of(*choice)
+
+def _refined(guess: _Guess, stretches: Sequence[Stretch], targets: Sequence[int], least_gain: float) -> _Guess:
+    """One sweep of a coarse search on the filter's likelihood: all scales, the dynamics, then each scale."""
+
+    def likelihood(each: _Guess) -> float:
+        prior = each.prior
         return sum(
             filter.run(fresh_particles(prior), prior, evidence.features[target], evidence.innovations[target], elapsed)
-            for evidence, elapsed in stretches
+            for (evidence, elapsed), target in product(stretches, targets)
         )
 
-    ones = np.ones(stretches[0][0].features.shape[-1])
-    best = max(((_RESTARTS[1], _WALK_SHARES[1], each * ones) for each in _DEVIATIONS), key=likelihood)
-    for is_varied in np.eye(len(ones), dtype=bool):
-        best = max(((*best[:2], np.where(is_varied, each, best[2])) for each in _DEVIATIONS), key=likelihood)
-    return prior_of(*max(((*pair, best[2]) for pair in product(_RESTARTS, _WALK_SHARES)), key=likelihood))
+    def best_of(current: _Guess, others: Iterable[_Guess]) -> _Guess:
+        scored = [(likelihood(current) + least_gain, current), *((likelihood(each), each) for each in others)]
+        return max(scored, key=lambda pair: pair[0])[1]
+
+    def rescaled(current: _Guess, is_varied: Mask) -> _Guess:
+        options = (np.where(is_varied, each, current.deviations) for each in _DEVIATIONS)
+        return best_of(current, (current._replace(deviations=each) for each in options))
+
+    alone = np.eye(len(guess.deviations), dtype=bool)
+    guess = rescaled(rescaled(guess, alone[0]), ~alone[0])
+    guess = best_of(guess, (_Guess(*pair, guess.deviations) for pair in product(_RESTARTS, _WALK_SHARES)))
+    return reduce(rescaled, alone, guess)
+
+
+def likely_priors(stretches: Sequence[Stretch]) -> list[Prior]:
+    """A series holds few restarts to judge a prior by, so targets share one unless the evidence is strong."""
+    targets, _, features = stretches[0][0].features.shape
+    guess = _Guess(_RESTARTS[1], _WALK_SHARES[1], np.full(features, _DEVIATIONS[3]))
+    shared = _refined(guess, stretches, range(targets), _FAIR_GAIN)
+    return [(_refined(shared, stretches, [i], _STRONG_GAIN) if targets > 1 else shared).prior for i in range(targets)]
+
+
+@torch.no_grad()
+def fit_noise(network: WindowedNetwork, stretches: Sequence[Stretch], priors: Sequence[Prior]) -> None:
+    """Shrink the noise by the share of the static model's errors that χ explains."""
+    for target, prior in enumerate(priors):
+        before = after = 1.0
+        for evidence, elapsed in stretches:
+            innovations = evidence.innovations[target]
+            seen = track(fresh_particles(prior), prior, evidence.features[target], innovations, elapsed)
+            before += np.nansum(innovations**2)
+            after += np.nansum((innovations - seen.expected) ** 2)
+        network.to_noise.bias[target] += 0.5 * np.log(min(after / before, 1.0))
 
 
 def _smoothed(stretch: Stretch, target: int, prior: Prior) -> tuple[Floats, Floats, Floats]:

@@ -85,7 +85,7 @@ class Design:
 
     @property
     def context_size(self) -> int:
-        return len(self.known_channels) + 2 * self._harmonics.shape[1] + 1
+        return len(self.known_channels) + 2 * len(self._harmonics[0]) + 1
 
     def context_of(self, rows: Floats, clocks: Integers) -> Floats:
         """What is known of steps before their values are: covariates from `rows`, the calendar, and a constant."""
@@ -95,4 +95,4 @@ class Design:
 
     def standardised(self, shape: Shape, covariates: Floats) -> Floats:
         centred = columns_named(self.covariates, shape, covariates) - np.array(self.covariate_centres)
-        return (centred / np.array(self.covariate_scales)).clip(-LARGEST_COVARIATE, LARGEST_COVARIATE)
+        return np.asarray(centred / self.covariate_scales).clip(-LARGEST_COVARIATE, LARGEST_COVARIATE)

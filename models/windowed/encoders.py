@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from motecast.models.windowed.design import Design
 
 HEADS = 4
-_KNEE = 16.0
+_KNEE = 8.0
 
 
 def soft_limit(values: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Sample paths of a windowed model: each draw is fed back in, for all paths of all series at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from motecast.models.noise import PATHS
 from motecast.models.windowed.network import WindowedNetwork
 from motecast.models.windowed.tape import FARTHEST, Inputs, singles
 
-_KEPT_STEPS = 64  # of the noise; longer horizons are rare, and make their own
+# Steps of χ's motion that are tabled. Later laps deal the table to other paths, so that memory stays small.
+_LAP = 64
 
 
 class Launch(NamedTuple):
@@ -32,16 +34,23 @@ class PathSampler:
     def __init__(self, network: WindowedNetwork, priors: Sequence[Prior], device: torch.device) -> None:
         self.network, self.priors, self.device = network, priors, device
         self._orders = [noise.stream_order(target) for target in range(len(priors))]
-        self._kept_noise = self._noise(_KEPT_STEPS)
-
-    def _noise(self, steps: int) -> list[Tensor]:
-        """Shocks, and what χ keeps and gains by its prior: each [step, path, target, 1 or feature]."""
-        by_target = [
-            [part[..., order] for part in (noise.innovations()[:steps, None], *noise.prior_motion(prior, steps))]
-            for prior, order in zip(self.priors, self._orders, strict=True)
+        self._dealt = torch.from_numpy(np.column_stack(self._orders)).to(device)
+        self._shocks = singles(noise.innovations(), device)
+        motions = [
+            [part[..., order] for part in noise.prior_motion(prior, _LAP)]
+            for prior, order in zip(priors, self._orders, strict=True)
         ]
-        stacked = (np.stack(parts, dtype=np.float32) for parts in zip(*by_target, strict=True))
-        return [torch.from_numpy(part).to(self.device).permute(1, 3, 0, 2) for part in stacked]
+        # Each is [step, path, target, 1 or feature].
+        self._kept, self._added = (
+            singles(np.stack(parts), device).permute(1, 3, 0, 2) for parts in zip(*motions, strict=True)
+        )
+
+    def _course(self, chi: Tensor) -> Iterator[Tensor]:
+        """χ [series, path, target, feature] at each step, as its prior moves it."""
+        for lap in count():
+            start = chi
+            for kept, added in zip(self._kept, self._added, strict=True):
+                yield (chi := torch.addcmul(added.roll(lap, 0), kept.roll(lap, 0), start))
 
     def draws_of(self, particles: Floats) -> Tensor:
         features = len(self.priors[0].walk_variance)
@@ -54,15 +63,13 @@ class PathSampler:
     def sample(self, launch: Launch) -> Tensor:
         """Paths [series, target, step, path]."""
         (series, horizon, _), targets = launch.context.shape, len(self.priors)
-        shocks, kept, added = self._kept_noise if horizon <= _KEPT_STEPS else self._noise(horizon)
         window, _, roughness, missed = (part.repeat_interleave(PATHS, 0) for part in launch.inputs)
         centre, paths = torch.zeros(series, PATHS, targets, device=self.device), []
-        for step in range(horizon):
+        for step, chi in zip(range(horizon), self._course(launch.draws[..., :-1]), strict=False):
             context = launch.context[:, step].repeat_interleave(PATHS, 0)
             reading = self.network.forward(Inputs(window, context, roughness, missed * (step == 0)))
             mean, deviation, features = (part.unflatten(0, (series, PATHS)) for part in reading)
-            chi = torch.addcmul(added[step], kept[step], launch.draws[..., :-1])
-            innovation = (chi * features).sum(-1) + launch.draws[..., -1] * shocks[step, ..., 0]
+            innovation = (chi * features).sum(-1) + launch.draws[..., -1] * self._shocks[step][self._dealt]
             value = (centre + (mean + deviation * innovation).clamp(-FARTHEST, FARTHEST)).maximum(
                 launch.floors[:, None]
             )
