@@ -10,8 +10,12 @@ import httpx
 import numpy as np
 import pandas as pd
 
+from bench.models import DECILES, rolling_paths
 from bench.report import shared_folder
 from bench.servers import MOTECAST
+from motecast.models.forecaster import Forecaster
+from motecast.models.summary import summarise
+from motecast.service.timeline.step import Step
 
 _spec = importlib.util.spec_from_file_location("score", shared_folder() / "score.py")
 scorer = importlib.util.module_from_spec(_spec)
@@ -25,6 +29,10 @@ class Task(NamedTuple):
     table: pd.DataFrame  # of targets
     starts: list[int]
     peers: dict[str, float]
+
+    @property
+    def cycles(self) -> tuple[int, ...]:
+        return Step.parse(self.settings["freq"]).cycles
 
     def covariates_of(self, target: str) -> pd.DataFrame:
         """The columns `target:name`, by name."""
@@ -65,6 +73,15 @@ def over_http(client: httpx.Client, task: Task) -> tuple[np.ndarray, float]:
             if np.isfinite(actual := column.iloc[start : start + horizon].sum(skipna=False)):
                 totals_held.append(total["0.1"][0] <= actual <= total["0.9"][0])
     return np.reshape(quantiles, (task.table.shape[1], len(task.starts), horizon, -1)), float(np.mean(totals_held))
+
+
+def by_arrays(model: Forecaster, task: Task) -> np.ndarray:
+    """The quantiles from a forecaster that is driven directly, without covariates."""
+    quantiles = []
+    for _, column in task.table.items():
+        paths = rolling_paths(model, column.to_numpy(), task.starts, task.settings["horizon"], task.cycles)
+        quantiles.append(summarise(paths[:, 0], DECILES).quantiles.swapaxes(1, 2))
+    return np.array(quantiles)
 
 
 def by_backtest(task: Task, folder: Path) -> np.ndarray:

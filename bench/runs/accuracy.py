@@ -8,21 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.models import DECILES, default_model, rolling_paths
+from bench.models import default_model
 from bench.report import print_table
 from bench.servers import motecast_server
-from bench.suites import Task, by_backtest, geometric_mean, over_http, tasks_of
-from motecast.models.summary import summarise
-from motecast.service.timeline.step import Step
+from bench.suites import Task, by_arrays, by_backtest, geometric_mean, over_http, tasks_of
 
 
 def _static_loss(task: Task) -> float:
     """With χ at 0 the covariates have no effect either, since their effects are part of it."""
-    model, cycles, quantiles = default_model(adapts=False), Step.parse(task.settings["freq"]).cycles, []
-    for _, column in task.table.items():
-        paths = rolling_paths(model, column.to_numpy(), task.starts, task.settings["horizon"], cycles)
-        quantiles.append(summarise(paths[:, 0], DECILES).quantiles.swapaxes(1, 2))
-    return task.score(np.array(quantiles))[0]
+    return task.score(by_arrays(default_model(adapts=False), task))[0]
 
 
 def main(suite: str = "suite") -> None:
