@@ -45,11 +45,19 @@ def check_output(folder: Path, *, overwrite: bool) -> None:
 
 
 def check_alike(histories: Sequence[History]) -> None:
-    """One model has one window and one calendar, so its series must share a step."""
+    """One model has one window and one calendar, so its series must share a step, and each category's baseline."""
     by_step = {str(history.definition.grid.step): history.id for history in histories if history.definition.grid}
     if len(by_step) > 1:
         found = " and ".join(f"{name!r} has {step}" for step, name in list(by_step.items())[:2])
         raise InvalidError(f"the series differ in their steps: {found}; train them apart, or give --freq")
+    baselines: dict[str, str] = {}
+    for history in histories:
+        for column in history.definition.columns:
+            if column.levels and baselines.setdefault(column.name, column.baseline) != column.baseline:
+                raise InvalidError(
+                    f"the effects of {column.name!r} are measured from {column.baseline!r} in series {history.id!r} "
+                    f"and from {baselines[column.name]!r} in another; train them apart, or make its levels 0/1 columns"
+                )
 
 
 def held_out_windows(histories: Sequence[History], horizon: int | Step | None, count: int | None) -> Windows:
