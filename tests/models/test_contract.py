@@ -1,5 +1,7 @@
 """What every forecaster promises."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from bench.models import HOURLY, default_model, shape_of
 from motecast.models.baselines import SeasonalNaive
 from motecast.models.forecaster import Future, Observations, State
 from motecast.models.noise import PATHS
+from tests.models.trained import small_forecaster
 from tests.support import daily_cycle
 
 LENGTH = 700
@@ -18,6 +21,10 @@ CASES = {
     "default with covariates": (default_model, 1, 3),
     "default with targets": (default_model, 7, 1),
     "seasonal naive": (SeasonalNaive, 2, 0),
+    **{
+        encoder: (partial(small_forecaster, encoder, *sizes), *sizes)
+        for encoder, sizes in {"pointwise": (3, 2), "mlp": (1, 0), "lstm": (2, 1), "transformer": (1, 1)}.items()
+    },
 }
 
 
