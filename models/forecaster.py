@@ -18,6 +18,7 @@ class Shape:
     targets: tuple[str, ...] = ("y",)
     covariates: tuple[str, ...] = ()  # a category comes as columns of 0 and 1, named `covariate=level`
     past_only: tuple[str, ...] = ()  # the covariates whose future is never known
+    baselines: tuple[str, ...] = ()  # for each category the level, named likewise, that has no column
     signed: bool = False  # whether values may be negative, even if none has been yet
 
     @property

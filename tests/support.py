@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from urllib.parse import quote
 
 import numpy as np
@@ -87,3 +88,10 @@ def motecast(*arguments, status=0, **options):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def eventually(holds, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

@@ -31,6 +31,7 @@ COLUMN = np.dtype(
         ("pull_power", "f8"),
         ("mean_pull_power", "f8"),
         ("is_given", "f8"),  # whether the newest value was, rather than being guessed
+        ("missed", "f8"),  # values in a row that were not
         ("anomalies", "f8", MOST_LAGS + 1),  # newest first
         ("values", "f8", MOST_LAGS),
     ]
@@ -58,6 +59,7 @@ def persistence_of(column: Record) -> float:
 def note(column: Record, value: float, usual_at_phase: float) -> None:
     """Move on one step, without learning. A missing value is expected to keep some of the last one's anomaly."""
     column.is_given = not np.isnan(value)
+    column.missed = 0.0 if column.is_given else column.missed + 1
     if column.is_given and column.count == 0:
         column.level = column.reference = value
         column.values[:] = value

@@ -113,6 +113,18 @@ def without_effects(effects: Effects, target: int, value: float) -> float:
 
 
 @kernel
+def is_guesswork(effects: Effects, target: int) -> bool:
+    """Whether a covariate that has just gone missing matters so much that the step says little about the rest."""
+    units, believed = effects.units[target, SUM], effects.particles[target, SUM, BELIEVED]
+    lags, doubt = filter.features_in(len(believed)) // len(units), 0.0
+    for i, unit in enumerate(units):
+        column = effects.columns[target, i]
+        if 0 < column.missed <= 6:
+            doubt += abs(believed[MEAN + i * lags] * unit) * column.size
+    return bool(doubt > 2 * effects.targets[target].links[SUM].deviation)
+
+
+@kernel
 def _keep_units(effects: Effects, target: int, link: int, lags: int) -> None:
     """Restate the coefficients when the typical sizes that the prior is stated in have moved."""
     units, columns = effects.units[target, link], effects.columns[target]

@@ -107,7 +107,7 @@ class StreamingForecaster:
                     (moves[rows], innovations[rows], outcomes.deviations[rows]),
                 )
                 passes.adapt(memory, partners_of(state), prior, steps, *results)
-                scores[span].flat = surprises[rows]
+                scores[span] = surprises[rows].reshape(-1, scores.shape[1])
         return updated
 
     @torch.inference_mode()
@@ -124,7 +124,7 @@ class StreamingForecaster:
         paths = torch.addcmul(frames[:, CENTRE], frames[:, SCALE], framed.double())
         if readings.frames[:, WHOLE].any():
             paths = torch.where(frames[:, WHOLE] > 0, paths.round(), paths)
-        paths = paths.clamp_(min=frames[:, FLOOR]).unflatten(0, (-1, targets))
+        paths = paths.clamp_(min=frames[:, FLOOR]).view(len(states), targets, -1, noise.PATHS)
         for series, (state, future) in enumerate(zip(states, futures, strict=True)):
             if targets == 1:
                 _hedge(paths[series, 0], memories[series], future)

@@ -93,11 +93,12 @@ def scan(
     steps, clocks, values, covariates = observed
     z, gain = np.empty((2, len(effect_prior.walk_variance)))
     after, targets = np.empty(FRAME_WIDTH), values.shape[1]
-    for t, target in np.ndindex(len(steps), targets):
-        value, row, sketch = values[t, target], first_row + t * targets + target, memory.sketches[target]
+    for index in range(values.size):
+        t, target = divmod(index, targets)
+        value, row, sketch = values[t, target], first_row + index, memory.sketches[target]
         if len(z):
             effect_fitting.note(effects, target, steps[t], clocks[t], covariates[t])
-        if np.isnan(value):
+        if np.isnan(value) or (len(z) and effect_fitting.is_guesswork(effects, target)):
             continue
         plain = effect_fitting.without_effects(effects, target, value) if len(z) else value
         is_known = sketch.count >= 4
@@ -143,8 +144,8 @@ def adapt(
     z, gain = np.empty((2, len(prior.walk_variance)))
     signals, (current, residuals) = np.empty(SIGNALS * targets), np.empty((2, targets))
     for t, step in enumerate(steps):
-        for target, kind in np.ndindex(targets, SIGNALS):
-            signals[SIGNALS * target + kind] = fade_at(memory, target, step) * _bounded(memory.signals[target, kind])
+        for i in range(len(signals)):
+            signals[i] = fade_at(memory, i // SIGNALS, step) * _bounded(memory.signals[i // SIGNALS, i % SIGNALS])
         for target in range(targets):
             row, particles, fade = t * targets + target, memory.particles[target], fade_at(memory, target, step)
             current[target] = np.nan if np.isnan(deviations[row]) else innovations[row]

@@ -25,6 +25,9 @@ def columns_named(names: tuple[str, ...], shape: Shape, covariates: Floats) -> F
     for i, name in enumerate(names):
         if name in shape.covariates:
             columns[:, i] = covariates[:, shape.covariates.index(name)]
+        elif name in shape.baselines:
+            others = [other.startswith(name[: name.index("=") + 1]) for other in shape.covariates]
+            columns[:, i] = 1 - covariates[:, others].sum(axis=1)
     return columns
 
 

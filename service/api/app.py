@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from motecast.models.devices import choose_device
-from motecast.service.api import forecasting, managing, metrics, observing
+from motecast.service.api import forecasting, managing, metrics, observing, receiving
 from motecast.service.api.exchange import engine_of, json_response
 from motecast.service.catalogue import Catalogue
 from motecast.service.config import ServerConfig
@@ -86,7 +86,7 @@ def create_app(config: ServerConfig | None = None) -> FastAPI:
             Store(settings.redis_url),
         )
         warm_up(catalogue)
-        app.state.engine = Engine(store, catalogue)
+        app.state.engine, app.state.config = Engine(store, catalogue), settings
         gc.freeze()  # or every full collection walks all of torch and numba, and stalls requests
         yield
         await store.close()
@@ -99,7 +99,7 @@ def create_app(config: ServerConfig | None = None) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
     )
-    for router in (observing.router, forecasting.router, managing.router, operations):
+    for router in (observing.router, forecasting.router, managing.router, receiving.router, operations):
         app.include_router(router)
     for kind in (MotecastError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _explain)

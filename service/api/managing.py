@@ -21,7 +21,6 @@ from motecast.service.api.exchange import (
 from motecast.service.api.openapi import described
 from motecast.service.api.schemas import HistoryQuery, PageQuery, PlannedFuture, RemovalQuery
 from motecast.service.engine.running import compute
-from motecast.service.errors import InvalidError, quoted
 from motecast.service.series.futures import planned_future, with_future, without_future
 from motecast.service.series.history import history_of
 from motecast.service.series.record import Series
@@ -50,8 +49,6 @@ async def configure(request: Request) -> Response:
     """Change the settings that are given and keep the rest; null restores a default. Creates the series."""
     engine, series_id = engine_of(request), series_id_of(request)
     changes = parse_json(await read_body(request) or b"{}")
-    if not isinstance(changes, dict):
-        raise InvalidError(f'the body is {quoted(changes)}; give settings such as {{"timezone": "Europe/Berlin"}}')
     receipt = await engine.change(series_id, lambda draft, _: draft.configured(changes))
     return json_response(summary_of(await engine.series(series_id)) | {"notes": receipt.notes})
 

@@ -21,6 +21,7 @@ from motecast.service.engine.engine import Engine
 from motecast.service.engine.running import compute
 from motecast.service.errors import MotecastError, UnavailableError
 from motecast.service.series.delivery import Delivery, Receipt
+from motecast.service.series.draft import Edit
 from motecast.service.tables.options import TableOptions
 
 router = APIRouter(tags=["observations"])
@@ -74,15 +75,25 @@ async def observe(request: Request) -> Response:
     return _answer(receipt, delivery is not None, anomaly_score=receipt.anomaly_score)
 
 
-async def deliver_all(engine: Engine, deliveries: Mapping[str, Delivery]) -> Receipt:
-    """One receipt for many series. A series that refuses its rows costs no other."""
+def _configuring(changes: dict[str, Any]) -> Edit:
+    return lambda draft, _: draft.configured(changes)
+
+
+async def deliver_all(
+    engine: Engine, deliveries: Mapping[str, Delivery], settings: Mapping[str, dict[str, Any]]
+) -> Receipt:
+    """One receipt for many series, some given `settings` first. A series that refuses either costs no other."""
+    edits = [(series_id, _configuring(changes)) for series_id, changes in settings.items()]
+    outcomes = list(zip(settings, await engine.change_many(edits), strict=True))
+    failed = {series_id for series_id, outcome in outcomes if isinstance(outcome, MotecastError)}
+    due = {series_id: delivery for series_id, delivery in deliveries.items() if series_id not in failed}
+    outcomes += zip(due, await engine.change_many(list(due.items())), strict=True)
     total = Receipt()
-    outcomes = await engine.change_many(list(deliveries.items()))
-    for (series_id, delivery), outcome in zip(deliveries.items(), outcomes, strict=True):
+    for series_id, outcome in outcomes:
         if isinstance(outcome, UnavailableError):
             raise outcome
         if isinstance(outcome, MotecastError):
-            total.reject(delivery.positions, str(outcome))
+            total.reject(deliveries[series_id].positions, str(outcome))
             continue
         total.accepted += outcome.accepted
         total.duplicates += outcome.duplicates
@@ -98,12 +109,12 @@ async def deliver_all(engine: Engine, deliveries: Mapping[str, Delivery]) -> Rec
 @router.post("/v1/observations", openapi_extra=described(series=False, body=OBSERVATION_COLUMNS, csv=True))
 async def observe_many(request: Request) -> Response:
     """Add observations to many series, given as columns."""
-    body = await read_body(request)
+    body, settings = await read_body(request), None
     if _is_csv(request):
         deliveries, rejections = await _parse_table(request, body, None)
     else:
         is_long = len(body) > LARGE_BODY_BYTES
-        deliveries, rejections = await compute(lambda: parse_columns(parse_json(body)), is_long=is_long)
-    receipt = await deliver_all(engine_of(request), deliveries)
+        deliveries, rejections, settings = await compute(lambda: parse_columns(parse_json(body)), is_long=is_long)
+    receipt = await deliver_all(engine_of(request), deliveries, dict.fromkeys(deliveries, settings) if settings else {})
     receipt.rejected += rejections
     return _answer(receipt, bool(deliveries))

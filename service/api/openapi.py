@@ -38,7 +38,8 @@ OBSERVATION_COLUMNS = _object(
             "x": _X,
             "event_id": _EVENT,
         }.items()
-    },
+    }
+    | {"settings": {"type": "object", "description": "Applied to each of the series first, as by a PUT."}},
     *("id", "t", "y"),
 ) | {"examples": [{"id": ["a", "b"], "t": [1767225600, 1767225600], "y": [12.5, 3]}]}
 

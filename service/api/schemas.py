@@ -20,6 +20,7 @@ from motecast.service.series.answers import DECILES, Breach, Forecast
 from motecast.service.series.futures import Assumed
 from motecast.service.series.horizons import parse_horizon
 from motecast.service.series.outlook import Question
+from motecast.service.timeline.step import Step
 
 Model = TypeVar("Model", bound=BaseModel)
 Horizon = Annotated[
@@ -105,6 +106,12 @@ class PlannedFuture(Options):
         min_length=1, max_length=MAX_COVARIATES
     )
     t: list[str | float] | None = Field(default=None, description="By default the steps after the newest observation.")
+
+
+class RemoteWriteQuery(Options):
+    step: Annotated[Any, PlainValidator(Step.parse), WithJsonSchema({"type": "string"})] = Field(
+        default="5min", validate_default=True, description="The step of the series that it makes."
+    )
 
 
 class PageQuery(Options):

@@ -8,6 +8,7 @@ from motecast.models.errors import ModelError
 from motecast.service.cli.backtest import backtest
 from motecast.service.cli.console import say
 from motecast.service.cli.forecast import forecast
+from motecast.service.cli.importing import import_series
 from motecast.service.cli.options import with_model_options
 from motecast.service.cli.pretrain import pretrain
 from motecast.service.cli.train import train
@@ -33,6 +34,7 @@ def serve(config: ServerConfig) -> None:
 
 for command in (serve, forecast, backtest, train, pretrain):
     app.command()(command)
+app.command("import")(import_series)
 
 
 def main() -> None:

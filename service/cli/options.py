@@ -21,6 +21,7 @@ class DeviceName(StrEnum):
 
 
 File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, metavar="FILE", help="A wide or long table.")]
+Url = Annotated[str, typer.Option(envvar="MOTECAST_URL", help="The server.")]
 Horizon = Annotated[str, typer.Option(metavar="N", help="Steps ahead, or a duration such as 7d.")]
 Device = Annotated[DeviceName, typer.Option(envvar="MOTECAST_DEVICE", help="Where the networks run.")]
 

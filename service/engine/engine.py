@@ -52,6 +52,16 @@ class Engine:
     async def series(self, series_id: str) -> Series:
         return _unless_error((await self._reader.stored([series_id]))[0])
 
+    async def missing(self, ids: Sequence[str]) -> list[str]:
+        found = await self._reader.stored(ids) if ids else []
+        return [
+            series_id for series_id, series in zip(ids, found, strict=True) if isinstance(series, UnknownSeriesError)
+        ]
+
+    async def admit(self, ids: Sequence[str], cap: int) -> list[str]:
+        with reaching_redis():
+            return await self.store.admit(ids, cap) if ids else []
+
     async def series_with_log(self, series_id: str) -> tuple[Series, Log]:
         return await self._reader.with_log(series_id)
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from motecast.service.catalogue import Catalogue
+from motecast.models.forecaster import Future, Observations, Shape
+from motecast.models.windowed.forecaster import WindowedForecaster
+from motecast.service.catalogue import DEFAULT, Catalogue
 from motecast.service.engine.local import LocalFleet
 from motecast.service.series.answers import Forecast
 from motecast.service.series.delivery import SOLE_TARGET, Cells, Delivery
@@ -21,4 +23,15 @@ def warm_up(catalogue: Catalogue) -> None:
     for part in (slice(38), slice(38, 39), slice(39, None)):
         fleet.change({series_id: [delivery.take(part)] for series_id, delivery in deliveries.items()})
     fleet.ask({series_id: Question(24, Forecast()) for series_id in deliveries})
+    for name in catalogue.folders().keys() - {DEFAULT}:
+        if isinstance(model := catalogue.find(name), WindowedForecaster):
+            _warm_up_trained(model)
     patch_between(bytes(8), bytes(8))
+
+
+def _warm_up_trained(model: WindowedForecaster) -> None:
+    shape, steps = Shape((), model.design.targets, model.design.covariates), np.arange(8)
+    values, covariates = np.ones((8, len(shape.targets))), np.ones((8, len(shape.covariates)))
+    state = model.update([model.start(shape)], [Observations(steps, steps, values, covariates)])[0].state
+    model.paths([state], [Future(steps[:1] + 9, steps[:1] + 9, covariates[:1])])
+    model.beliefs(state)

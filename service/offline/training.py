@@ -17,7 +17,7 @@ from motecast.service.errors import InvalidError, MotecastError
 from motecast.service.offline.backtest import Score, Windows, relative_loss, scores_of
 from motecast.service.offline.histories import History
 from motecast.service.offline.replay import Tour, replay
-from motecast.service.series.futures import steps_in
+from motecast.service.series.horizons import steps_in
 from motecast.service.timeline.step import Step
 
 TRAINED, STATIC, NAIVE = "trained", "static", "seasonal naive"

@@ -34,9 +34,14 @@ def checked_id(series_id: object) -> str:
 
 
 def tag_of(is_local: bool, event_id: str | int | None) -> int:
+    """A number of up to 56 bits stands for itself, so an id's hash can be sent in place of the id."""
     event = 0
     if event_id is not None:
-        event = int.from_bytes(hashlib.blake2b(str(event_id).encode(), digest_size=7).digest()) + 1
+        text = str(event_id)
+        is_number = (
+            text.isascii() and text.isdecimal() and len(text) < 18 and text == str(int(text)) and int(text) < 2**56
+        )
+        event = 1 + (int(text) if is_number else int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest()))
     return event << FLAG_BITS | LOCAL * is_local
 
 

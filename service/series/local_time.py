@@ -1,5 +1,7 @@
 """Stamps that came without a zone, and the hours that clocks skip or repeat."""
 
+from collections import Counter
+
 import numpy as np
 
 from motecast.models.arrays import Integers, Mask
@@ -11,17 +13,20 @@ from motecast.service.timeline.zones import UTC, from_wall, readings_of, to_wall
 def _second_passes(rows: Rows, first: Integers, repeated: Mask, log: Rows) -> Mask:
     """Which readings in a repeated hour belong to its second pass.
 
-    In a request, the second pass starts where the clock goes back. Across requests, it starts where the log
+    In a request, it is the second of two rows with one time, or else starts where the clock goes back.
+    Across requests, it starts where the log
     already holds another value for that time; the same value is a retry.
     """
     second, previous, has_turned = np.zeros(len(rows), bool), None, False
     direction = -1 if (np.diff(rows.stamps) < 0).sum() > max((np.diff(rows.stamps) > 0).sum(), 1) else 1
+    counts, seen = Counter(rows.stamps[repeated].tolist()), set()
     for i in np.flatnonzero(repeated)[::direction].tolist():
         wall = int(rows.stamps[i])
-        has_turned = previous is not None and abs(wall - previous) < 3 * HOUR and (has_turned or wall <= previous)
+        has_turned = previous is not None and abs(wall - previous) < 3 * HOUR and (has_turned or wall < previous)
         is_taken = (np.abs(log.values[log.stamps == first[i]] - rows.values[i]) > 0).any()
-        has_turned = second[i] = bool(has_turned or is_taken)
-        previous = wall
+        second[i] = wall in seen if counts[wall] > 1 else has_turned or is_taken
+        previous, has_turned = wall, bool(has_turned or (is_taken and counts[wall] == 1))
+        seen.add(wall)
     return second
 
 

@@ -63,6 +63,7 @@ class Definition:
                 for each in self.inputs
                 if each.column is not None and self.columns[each.column].name in settings.past_covariates
             ),
+            baselines=tuple(sorted(f"{column.name}={column.baseline}" for column in self.columns if column.levels)),
             signed=settings.lower is not None and settings.lower < 0,
         )
 

@@ -1,7 +1,7 @@
 """What a user may declare about a series. None of it is needed for a first forecast."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from motecast.service.errors import InvalidError
+from motecast.service.errors import InvalidError, quoted
 from motecast.service.limits import MAX_COVARIATES, MAX_CYCLE
 from motecast.service.timeline.holidays import canonical_place
 from motecast.service.timeline.step import Step
@@ -80,8 +80,12 @@ class Settings(BaseModel):
     def step(self) -> Step | None:
         return Step.parse(self.freq) if self.freq else None
 
-    def changed(self, changes: dict[str, Any]) -> Self:
+    def changed(self, changes: object) -> Self:
         """These settings with some replaced. None restores a default."""
+        if not isinstance(changes, dict):
+            raise InvalidError(
+                f'the settings are {quoted(changes)}; give an object like {{"timezone": "Europe/Berlin"}}'
+            )
         known = type(self).model_fields
         if unknown := [name for name in changes if name not in known]:
             raise InvalidError(f"{unknown[0]!r} is not a setting; the settings are {', '.join(known)}")

@@ -19,6 +19,7 @@ from motecast.service.series.updating import Commit
 from motecast.service.store import codec
 
 INDEX_KEYS = tuple(f"motecast:index:{shard}" for shard in range(8))
+REMOTE_WRITE_KEY = "motecast:remote-write"  # the series that it made, which are capped
 TIMEOUT_SECONDS = 10
 _LONGEST_NAME = 32
 
@@ -65,9 +66,9 @@ class Store:
     def __init__(self, url: str) -> None:
         pool = BlockingConnectionPool.from_url(url, socket_timeout=TIMEOUT_SECONDS, timeout=TIMEOUT_SECONDS)
         self.redis: Any = Redis.from_pool(pool)
-        self._load, self._commit = (
+        self._load, self._commit, self._admit = (
             self.redis.register_script(files(__package__).joinpath(f"{name}.lua").read_bytes())
-            for name in ("load", "commit")
+            for name in ("load", "commit", "admit")
         )
 
     async def close(self) -> None:
@@ -112,8 +113,13 @@ class Store:
             pipeline.set(keys_of(series_id)[-1], holder, nx=True, px=int(seconds * 1000))
         await pipeline.execute()
 
+    async def admit(self, ids: Sequence[str], cap: int) -> list[str]:
+        """Those of these new series that remote write has room for."""
+        return [member.decode() for member in await self._admit([REMOTE_WRITE_KEY], [cap, *ids])]
+
     async def delete(self, series_id: str) -> bool:
         existed = await self.redis.delete(*keys_of(series_id))
+        await self.redis.srem(REMOTE_WRITE_KEY, series_id)
         await self.redis.zrem(_index_of(series_id), series_id)
         if await self.redis.exists(keys_of(series_id)[0]):  # made again in the meantime
             await self._index([series_id])

@@ -30,7 +30,7 @@ def heated(series):
 def test_an_effect_is_given_in_the_users_units_and_used_in_what_ifs(heated):
     effect = heated.drift()["chi"]["temp"]
     assert effect["mean"] == pytest.approx(-2, abs=0.1)
-    assert effect["text"].startswith("temp: -") and " ± 0.0" in effect["text"]
+    assert effect["text"] == f"temp: {effect['mean']:+.2f} ± {effect['sd']:.2f}"
     version, cold, warm = heated.summary()["version"], heated.what_if(24, temp=5), heated.what_if(24, temp=[15] * 24)
     assert mean_of(cold) == pytest.approx(daily_cycle(24, np.random.default_rng(0), noise=0) - 10, abs=2)
     assert mean_of(warm) - mean_of(cold) == pytest.approx(-20, abs=1.5)

@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 
 import httpx
 import numpy as np
@@ -12,8 +11,8 @@ import pytest
 from redis import Redis, RedisError
 
 from bench.servers import free_port, motecast_server
-from motecast.service.store.embedded import embedded_redis
-from tests.support import Remote, assert_same_forecast, daily_cycle, motecast
+from motecast.service.store.embedded import embedded_redis, server_binary
+from tests.support import Remote, assert_same_forecast, daily_cycle, eventually, motecast
 
 VALUES = daily_cycle(2700, np.random.default_rng(0))
 
@@ -21,13 +20,6 @@ VALUES = daily_cycle(2700, np.random.default_rng(0))
 def redis_process_of(folder):
     with Redis(unix_socket_path=str(folder / "redis.sock")) as redis:
         return redis.info("server")["process_id"]
-
-
-def eventually(holds, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def answers_ping(url):
@@ -94,8 +86,6 @@ def test_a_given_redis_is_used_and_its_absence_is_a_503(tmp_path):
 
 
 def test_a_redis_left_running_by_an_earlier_server_is_replaced(tmp_path):
-    from motecast.service.store.embedded import server_binary
-
     url, options = f"unix://{tmp_path}/redis.sock", "--port 0 --unixsocket redis.sock --appendonly yes --save ''"
     orphaned = f"exec flock redis.lock {server_binary()} {options} >/dev/null"
     with subprocess.Popen(orphaned, shell=True, cwd=tmp_path) as orphan:

@@ -1,0 +1,1 @@
+"""Series from Prometheus: pushed by remote write, or pulled by a range query."""
