@@ -30,13 +30,13 @@ def backtest(
     """Forecast past windows of a file from the rows before each, and score them beside seasonal naive."""
     from motecast.models.baselines import SeasonalNaive
     from motecast.service.cli import files
+    from motecast.service.cli.reading import read_file
     from motecast.service.offline.backtest import Windows, relative_loss, scores_of
     from motecast.service.offline.replay import replay
-    from motecast.service.tables.reader import read_table
     from motecast.service.tables.writer import forecast_lines, write_csv
 
     plan = Windows(files.horizon_of(horizon), windows, stride)
-    histories = files.histories_of(read_table(file, layout), settings)
+    histories = files.histories_of(read_file(file, layout), settings)
     tours = files.each_usable(histories, plan.tour_of)
     catalogue, model = files.catalogue_for(settings.model, device)
     catalogue.add("seasonal naive", SeasonalNaive())

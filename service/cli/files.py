@@ -16,11 +16,12 @@ from motecast.service.cli.console import say
 from motecast.service.errors import InvalidError, MotecastError
 from motecast.service.offline.histories import History
 from motecast.service.offline.replay import Visit
-from motecast.service.series.horizons import parse_horizon
+from motecast.service.series.futures import Assumed
+from motecast.service.series.horizons import parse_horizon, span_after, steps_in
 from motecast.service.series.outlook import Answer
 from motecast.service.series.rows import LOCAL
 from motecast.service.series.settings import Settings
-from motecast.service.tables.table import Table
+from motecast.service.tables.table import PlannedFuture, Table
 from motecast.service.timeline.step import Step
 
 Item = TypeVar("Item")
@@ -65,6 +66,26 @@ def each_usable(items: Iterable[Item], make: Callable[[Item], Result]) -> list[R
 
 def histories_of(table: Table, settings: Settings) -> list[History]:
     return each_usable(table.series, lambda series: History.of(series, settings))
+
+
+def assumed_of(history: History, future: PlannedFuture | None, horizon: int | Step) -> Assumed:
+    """The file's planned covariates at each step of the horizon. It is an error if one falls short."""
+    definition, grid = history.definition, history.definition.grid
+    if future is None or grid is None:
+        return {}
+    span = span_after(grid, int(history.steps[-1]), steps_in(horizon, grid.step))
+    steps = grid.steps_of(future.instants(grid.zone)).tolist()
+    known = {column.name for column in definition.columns} - set(definition.settings.past_covariates)
+    assumed = {}
+    for name in sorted(known & set(future.values)):
+        by_step = {step: value for step, value in zip(steps, future.values[name], strict=True) if value is not None}
+        assumed[name] = path = [by_step.get(step) for step in span.steps.tolist()]
+        if None in path:
+            raise InvalidError(
+                f"series {history.id!r}: the future of {name!r} has no value for {span.times[path.index(None)]}; "
+                f"add rows up to {span.times[-1]}, shorten --horizon, or list it in --past-covariates"
+            )
+    return assumed
 
 
 def time_style(histories: Iterable[History]) -> Callable[[str], str]:

@@ -32,8 +32,8 @@ def forecast(
     """Forecast every series in a file, with no server, and write CSV."""
     from motecast.service.api.schemas import ForecastQuery, validated
     from motecast.service.cli import files
+    from motecast.service.cli.reading import read_file
     from motecast.service.offline.replay import Stop, Tour, replay
-    from motecast.service.tables.reader import read_table
     from motecast.service.tables.writer import forecast_lines, write_csv
 
     if plot and total:
@@ -42,8 +42,10 @@ def forecast(
         {"quantiles": quantiles} if quantiles else {}
     )
     query = validated(ForecastQuery, given)
-    histories = files.histories_of(read_table(file, layout), settings)
-    tours = [Tour(history, [Stop(int(history.steps[-1]), query.question())]) for history in histories]
+    table = read_file(file, layout)
+    histories, futures = files.histories_of(table, settings), {series.id: series.future for series in table.series}
+    questions = (query.question(files.assumed_of(each, futures[each.id], query.horizon)) for each in histories)
+    tours = [Tour(each, [Stop(int(each.steps[-1]), asked)]) for each, asked in zip(histories, questions, strict=True)]
     with files.output_to(output, file) as destination, progress("Forecasting", len(tours)) as bar:
         visits = replay(tours, *files.catalogue_for(settings.model, device), bar.advance)
         first = list(islice(visits, 12))

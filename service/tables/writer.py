@@ -9,9 +9,21 @@ import numpy as np
 Line = Sequence[object]
 
 
+def _needs_guard(text: str) -> bool:
+    bare = text.lstrip("'")
+    return bare.startswith(("=", "+", "-", "@")) or bare != bare.strip()
+
+
 def as_text(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula; a leading apostrophe keeps it text."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
+    """A spreadsheet would run a cell that starts like a formula; a leading apostrophe keeps it text.
+
+    Outer spaces, and text that already looks guarded, get one too, so that `from_text` gives back the very same.
+    """
+    return f"'{text}" if _needs_guard(text) else text
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
 
 
 def forecast_lines(
