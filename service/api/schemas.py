@@ -16,6 +16,7 @@ from pydantic import (
 from motecast.models.noise import MAX_HORIZON, PATHS
 from motecast.service.errors import InvalidError, quoted
 from motecast.service.limits import MAX_BATCH_FORECASTS, MAX_COVARIATES, MAX_PAGE, MAX_QUANTILES
+from motecast.service.prometheus.naming import DEFAULT_STEP
 from motecast.service.series.answers import DECILES, Breach, Forecast
 from motecast.service.series.futures import Assumed
 from motecast.service.series.horizons import parse_horizon
@@ -110,7 +111,7 @@ class PlannedFuture(Options):
 
 class RemoteWriteQuery(Options):
     step: Annotated[Any, PlainValidator(Step.parse), WithJsonSchema({"type": "string"})] = Field(
-        default="5min", validate_default=True, description="The step of the series that it makes."
+        default=str(DEFAULT_STEP), validate_default=True, description="The step of the series that it makes."
     )
 
 

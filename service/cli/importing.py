@@ -36,18 +36,16 @@ def import_series(
 ) -> None:
     """Send a file, or the result of a Prometheus query, to a server. It is safe to run again."""
     from motecast.client import Client, ClientError
-    from motecast.service.cli import importers
+    from motecast.service.importing.sources import Importer
 
     if (file is None) == (prometheus is None) or (prometheus is None) != (query is None):
         raise InvalidError("give either a FILE, or --prometheus URL with --query PROMQL")
     try:
         with Client(url, retries=4) as client:
-            destination = None if dry_run else client
+            importer = Importer(client, url, settings, series_id, dry_run)
             if file:
-                importers.import_file(file, layout, settings, series_id, destination)
+                importer.from_file(file, layout)
             elif prometheus and query:
-                importers.import_query(
-                    importers.range_query(prometheus, query, start, end, settings, series_id), settings, destination
-                )
+                importer.from_query(prometheus, query, start, end)
     except ClientError as error:
         raise MotecastError(str(error)) from None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from motecast.service.timeline.step import Step
 
+DEFAULT_STEP = Step.parse("5min")
 _COUNTER_ENDINGS = ("_total", "_count", "_sum", "_bucket")
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 

@@ -61,7 +61,7 @@ class RangeQuery(NamedTuple):
         renamed = {"__name__": self.name} if self.name else {}
         ids = [id_of(result["metric"] | renamed) for result in results]
         if len(set(ids)) < len(ids):
-            raise InvalidError(f"under the name {self.name}, several results would be one series; leave --name out")
+            raise InvalidError(f"under the name {self.name}, several results would be one series; leave --id out")
         samples = np.array([sample for result in results for sample in result["values"]], np.float64).reshape(-1, 2)
         frame = pd.DataFrame(
             {

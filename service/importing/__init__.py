@@ -1,0 +1,1 @@
+"""Sending files and query results to a server. Loads neither torch nor numba."""
