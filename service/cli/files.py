@@ -21,6 +21,7 @@ from motecast.service.series.horizons import parse_horizon, span_after, steps_in
 from motecast.service.series.outlook import Answer
 from motecast.service.series.rows import LOCAL
 from motecast.service.series.settings import Settings
+from motecast.service.tables.checks import checked
 from motecast.service.tables.table import PlannedFuture, Table
 from motecast.service.timeline.step import Step
 
@@ -65,7 +66,7 @@ def each_usable(items: Iterable[Item], make: Callable[[Item], Result]) -> list[R
 
 
 def histories_of(table: Table, settings: Settings) -> list[History]:
-    return each_usable(table.series, lambda series: History.of(series, settings))
+    return each_usable(checked(table, settings).series, lambda series: History.of(series, settings))
 
 
 def assumed_of(history: History, future: PlannedFuture | None, horizon: int | Step) -> Assumed:

@@ -47,7 +47,7 @@ def _text_of(cell: object) -> str:
 def _sheet_name(book: pd.ExcelFile, chosen: str | None) -> str:
     names = [str(name) for name in book.sheet_names]
     if chosen is None:
-        found = [name for name in names if len(names) == 1 or book.parse(name, nrows=HEAD_ROWS).shape[1] > 1]
+        found = [name for name in names if len(names) == 1 or pd.read_excel(book, name, nrows=HEAD_ROWS).shape[1] > 1]
     else:
         found = [name for name in names if name.casefold() == chosen.casefold()]
         found = found or [name for number, name in enumerate(names, 1) if str(number) == chosen]
@@ -61,7 +61,7 @@ def _read_workbook(path: Path, options: TableOptions) -> Sheet:
     try:
         with pd.ExcelFile(path, engine="calamine") as book:
             name = _sheet_name(book, options.sheet)
-            cells = book.parse(name, header=None, dtype=object, na_filter=False).map(_text_of)
+            cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False).map(_text_of)
     except CalamineError as error:
         raise InvalidError(f"{path.name} cannot be read as a workbook: {error}") from None
     header = find_header(cells[: HEAD_ROWS + (options.header_line or 0)].to_numpy().tolist(), options)

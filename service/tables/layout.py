@@ -71,7 +71,7 @@ class _Header:
         return self.take(column)
 
     def usual(self, names: Sequence[str]) -> int | None:
-        return next((self.take(column) for name in names if (column := self.find(name)) in self.free), None)  # type: ignore[arg-type]
+        return next((self.take(column) for name in names if (column := self.find(name)) in self.free), None)
 
     def optional(self, chosen: str | None, option: str, usual: Sequence[str]) -> int | None:
         return None if chosen == NONE else self.named(chosen, option) if chosen else self.usual(usual)
@@ -163,7 +163,7 @@ def layout_of(sheet: Sheet, options: TableOptions, is_one_series: bool) -> Layou
     if is_long and len(values) > 1 and not options.multivariate:
         raise InvalidError(
             f"{header.listed(values)} could each be the value; choose, as in --value-column "
-            f"{sheet.names[values[0]]}, or forecast them together with the option multivariate"
+            f"{sheet.names[values[0]]}, or forecast them together with --multivariate"
         )
     has_named = options.id_column or options.time_column or options.value_column or options.covariates
     if is_long and not has_named and [key_of(sheet.names[column]) for column in values] == ["y"]:

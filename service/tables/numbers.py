@@ -117,7 +117,7 @@ def _written(texts: Column, mark: DecimalMark) -> Floats:
     is_missing = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(encoded.dictionary)), pa.array(_NO_NUMBER))
     values = np.where(is_missing, np.nan, np.inf)
     values[fits] = pc.replace_substring(bare, ",", ".").cast(pa.float64())
-    return values[np.asarray(encoded.indices)]
+    return np.asarray(values[np.asarray(encoded.indices)])
 
 
 def read_numbers(column: Column, mark: DecimalMark) -> tuple[Floats, Mask]:

@@ -31,9 +31,9 @@ class TableOptions(BaseModel):
     column_names: Names = Field(default=(), description="Names for all the columns, where the file has no header.")
 
 
-_FLAG = re.compile(f"--({'|'.join(TableOptions.model_fields).replace('_', '-')}) ")
+_FLAG = re.compile(f"--({'|'.join(TableOptions.model_fields).replace('_', '-')})( |$)")
 
 
 def worded_for_query(message: str) -> str:
     """Messages name an option as `--date-order dmy`, which in a request is `date_order=dmy`."""
-    return _FLAG.sub(lambda flag: f"{flag[1].replace('-', '_')}=", message)
+    return _FLAG.sub(lambda flag: f"{flag[1].replace('-', '_')}={'' if flag[2] else 'true'}", message)

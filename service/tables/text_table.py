@@ -108,7 +108,7 @@ class _Body:
         return list(pa.concat_tables(self.tables).columns)
 
 
-def _read(text: io.TextIOWrapper, size: int, options: TableOptions, progress: Progress) -> Sheet:
+def _read(text: "io.TextIOWrapper[IO[bytes]]", size: int, options: TableOptions, progress: Progress) -> Sheet:
     head = list(islice(iter(text.readline, ""), HEAD_ROWS + (options.header_line or 0)))
     separator = _separator_of(head)
     records = csv.reader(head, delimiter=separator, skipinitialspace=True)
