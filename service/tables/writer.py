@@ -1,6 +1,7 @@
 """Forecasts and history as CSV."""
 
 import csv
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
@@ -9,21 +10,26 @@ import numpy as np
 Line = Sequence[object]
 
 
+def _tidied(text: str) -> str:
+    """Without stray spaces, and with accents in one form, so that labels which look alike are equal."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def _needs_guard(text: str) -> bool:
     bare = text.lstrip("'")
-    return bare.startswith(("=", "+", "-", "@")) or bare != bare.strip()
+    return bare.startswith(("=", "+", "-", "@")) or bare != _tidied(bare)
 
 
 def as_text(text: str) -> str:
     """A spreadsheet would run a cell that starts like a formula; a leading apostrophe keeps it text.
 
-    Outer spaces, and text that already looks guarded, get one too, so that `from_text` gives back the very same.
+    Text that reading would tidy, or that already looks guarded, gets one too, so that `from_text` gives it back.
     """
     return f"'{text}" if _needs_guard(text) else text
 
 
 def from_text(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
+    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else _tidied(cell)
 
 
 def forecast_lines(

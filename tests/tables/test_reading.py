@@ -106,6 +106,12 @@ def test_a_bad_row_costs_no_other(read):
     assert "Skipped: line 9 ('Total')" in table.understood.lines()
 
 
+def test_ids_that_look_alike(read):
+    table = read("id,ds,y\ncaf\u00e9,2024-01-01,1\ncafe\u0301 ,2024-01-02,2\nCaf\u00e9,2024-01-03,3\n")
+    assert values_of(table) == {"café": [1, 2], "Café": [3]}
+    assert table.warnings() == ["Kept apart from ids that differ only in letter case: café."]
+
+
 def test_covariates_and_their_future(read):
     content = "unique_id,ds,y,open,sky\na,2024-01-01,1,yes,sun\na,2024-01-02,2,No,rain\na,2024-01-03,,yes,sun\n"
     (series,) = read(content).series
@@ -145,7 +151,7 @@ def test_parquet_and_workbooks(tmp_path):
         assert (values_of(table), times_of(table.series[0])) == ({"007": [1.234, 5.678]}, frame.index.tolist())
 
 
-@pytest.mark.parametrize("name", ["=1+1", "'=x", "-3", "@a", " a ", "00123", "NA", 'a,"b"', "'tis"])
+@pytest.mark.parametrize("name", ["=1+1", "'=x", "-3", "@a", " a ", "00123", "NA", 'a,"b"', "'tis", "e\u0301"])
 def test_an_exported_history_reads_back(read, name):
     text, values = io.StringIO(), [0.1 + 0.2, None, -1e-30]
     write_csv(history_lines(name, {"t": [f"2024-01-0{i}T00:00:00Z" for i in "123"], "y": values, "x": {}}), text)
