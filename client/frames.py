@@ -1,13 +1,13 @@
 """The server's answers as DataFrames."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 
-def instants(times: Sequence[str | None]) -> pd.DatetimeIndex:
+def instants(times: list[str]) -> pd.DatetimeIndex:
     """In UTC, since the series of one frame may be in several zones."""
     return pd.DatetimeIndex(pd.to_datetime(pd.Index(times), format="ISO8601", utc=True))
 
@@ -35,9 +35,10 @@ def paths_frame(answer: Mapping[str, Any]) -> pd.DataFrame:
     index = instants(answer["t"]).rename("ds")
     if "targets" not in answer:
         return pd.DataFrame(np.transpose(answer["paths"]), index)
-    return pd.concat(
+    frame: pd.DataFrame = pd.concat(
         {name: pd.DataFrame(np.transpose(part["paths"]), index) for name, part in answer["targets"].items()}, axis=1
     )
+    return frame
 
 
 def history_frame(series_id: str, answer: Mapping[str, Any]) -> pd.DataFrame:

@@ -81,7 +81,7 @@ def test_order_quantities(reader):
 def test_electricity_load(reader):
     backtest, imported = reader.follow("docs/guides/electricity.md")
     monday = pd.read_csv(reader.folder / "load.csv")[:96]
-    assert monday["ds"][monday["mean"].idxmax()] in [f"2026-11-02T{t}:00+01:00" for t in ("08:45", "09:00", "09:15")]
+    assert monday["ds"][monday["mean"].idxmax()] in [f"2026-11-02 {t}:00+01:00" for t in ("08:45", "09:00", "09:15")]
     assert float(re.search(r"the loss is ([0-9.]+)", backtest)[1]) < 0.5
     assert "3,364 accepted" in imported
     total, breach = answers_in(imported)

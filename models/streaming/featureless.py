@@ -50,15 +50,16 @@ def _odds_of_groups(scores: Floats, width: int, groups: int) -> float:
         if not np.isnan(score):
             sums[back // width % groups] += score
             counts[back // width % groups] += 1
-    freedom = max(np.count_nonzero(counts) - 1, 1)
+    freedom = max(int(np.count_nonzero(counts)) - 1, 1)
     return _log_odds((sums * sums / np.maximum(counts, 1)).sum() / freedom, freedom)
 
 
 @kernel
 def _standardised(values: Floats) -> Floats:
-    centred = values - np.nanmean(values)
+    centred: Floats = values - np.nanmean(values)
     centred /= np.nanmax(np.abs(centred)) + 1e-300
-    return centred / (np.nanstd(centred) + 1e-300)
+    centred /= np.nanstd(centred) + 1e-300
+    return centred
 
 
 @kernel
@@ -71,7 +72,9 @@ def probability_of_no_structure(window: Floats, newest_step: int, geometry: Inte
     scores, odds = _standardised(np.clip(_standardised(values), -3.0, 3.0)), 0.0
     for lag in _LAGS:
         products = scores[lag:] * scores[:-lag]
-        odds += np.exp(min(_log_odds(np.nansum(products) ** 2 / max(np.count_nonzero(~np.isnan(products)), 1), 1), 50))
+        odds += np.exp(
+            min(_log_odds(np.nansum(products) ** 2 / max(int(np.count_nonzero(~np.isnan(products))), 1), 1), 50)
+        )
     if odds > 1e6:
         return 0.0
     sizes = _standardised(np.abs(scores))

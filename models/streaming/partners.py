@@ -95,7 +95,7 @@ def mixing_of(partners: Partners) -> Floats:
     # Thin evidence leans on the simpler answer: slow on quick, and quick on independence.
     quick = quick * count / (count + 5)
     correlations = np.array([quick, quick + (slow - quick) * count / (count + 50)])
-    correlations[:, *np.diag_indices(len(quick))] = 1.0
+    correlations[:, np.eye(len(quick), dtype=bool)] = 1.0
     # The symmetric root keeps each target on its own stream as far as it can be, at both speeds alike.
     values, vectors = np.linalg.eigh(correlations)
     roots = vectors * np.sqrt(values.clip(min=0))[:, None] @ vectors.swapaxes(1, 2)

@@ -1,7 +1,7 @@
 """The calls that take observations."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
@@ -22,7 +22,9 @@ from motecast.service.engine.running import compute
 from motecast.service.errors import MotecastError, UnavailableError
 from motecast.service.series.delivery import Delivery, Receipt
 from motecast.service.series.draft import Edit
+from motecast.service.series.futures import with_future
 from motecast.service.tables.options import TableOptions
+from motecast.service.tables.table import PlannedFuture, Table
 
 router = APIRouter(tags=["observations"])
 
@@ -33,19 +35,57 @@ def _is_csv(request: Request) -> bool:
     return request.headers.get("content-type", "").lower().startswith(("text/csv", "text/tab-separated-values"))
 
 
-async def _parse_table(request: Request, body: bytes, series_id: str | None) -> tuple[dict[str, Delivery], Rejections]:
-    def parse() -> tuple[dict[str, Delivery], Rejections]:
+class _Posted(NamedTuple):
+    deliveries: dict[str, Delivery]
+    rejections: Rejections
+    settings: dict[str, Any] | None = None
+    table: Table | None = None
+
+
+def _parse(request: Request, body: bytes, series_id: str | None) -> _Posted:
+    if _is_csv(request):
         from motecast.service.tables.reader import read_body_table  # pandas is slow to load
 
         table = read_body_table(body, from_query(TableOptions, request), series_id)
         check_row_count(len(table.rejections) + sum(len(each.history.stamps) for each in table.series))
-        return {each.id: each.history for each in table.series}, table.rejections
+        return _Posted({each.id: each.history for each in table.series}, table.rejections, table=table)
+    if series_id is None:
+        return _Posted(*parse_columns(parse_json(body)))
+    delivery, rejections = parse_rows(parse_json(body))
+    return _Posted({series_id: delivery} if delivery else {}, rejections)
 
-    return await compute(parse, is_long=True)
+
+async def _read(request: Request, series_id: str | None) -> _Posted:
+    body = await read_body(request)
+    return await compute(
+        lambda: _parse(request, body, series_id), is_long=len(body) > LARGE_BODY_BYTES or _is_csv(request)
+    )
+
+
+def _planning(future: PlannedFuture) -> Edit:
+    return lambda draft, _: with_future(draft, future.instants(draft.definition.settings.timezone), future.values)
+
+
+async def _finish(engine: Engine, posted: _Posted, receipt: Receipt) -> None:
+    """Add what reading found to the receipt, and store a table's rows without a value as its planned future."""
+    receipt.rejected += posted.rejections
+    if posted.table is None:
+        return
+    receipt.notes += posted.table.remarks()
+    plans = {each.id: _planning(each.future) for each in posted.table.series if each.future}
+    for series_id, outcome in zip(plans, await engine.change_many(list(plans.items())), strict=True):
+        if isinstance(outcome, UnavailableError):
+            raise outcome
+        result = f"was not stored: {outcome}" if isinstance(outcome, MotecastError) else "is stored"
+        receipt.notes.append(f"{series_id}: the rows after the last value are a planned future, which {result}.")
+        if isinstance(outcome, Receipt):
+            receipt.version = outcome.version
 
 
 def _answer(receipt: Receipt, has_good_rows: bool, **extra: Any) -> Response:
     metrics.count_observations(receipt)
+    if len(receipt.notes) > _MOST_NOTES:
+        receipt.notes[_MOST_NOTES:] = [f"And {len(receipt.notes) - _MOST_NOTES} more notes."]
     rejected = [{"index": index, "reason": reason} for index, reason in sorted(receipt.rejected)]
     answer = {
         "accepted": receipt.accepted,
@@ -58,21 +98,17 @@ def _answer(receipt: Receipt, has_good_rows: bool, **extra: Any) -> Response:
     }
     if has_good_rows:
         return json_response(answer)
-    return json_response({"detail": f"no row could be read; row 0: {rejected[0]['reason']}", **answer}, 422)
+    return json_response({"detail": f"no row could be read; the first: {rejected[0]['reason']}", **answer}, 422)
 
 
 @router.post("/v1/series/{id}/observations", openapi_extra=described(body=OBSERVATION_ROWS, csv=True))
 async def observe(request: Request) -> Response:
     """Add observations to a series, creating it if need be. The answer comes once they are stored."""
-    series_id, body = series_id_of(request), await read_body(request)
-    if _is_csv(request):
-        deliveries, rejections = await _parse_table(request, body, series_id)
-        delivery = deliveries.get(series_id)
-    else:
-        delivery, rejections = await compute(lambda: parse_rows(parse_json(body)), is_long=len(body) > LARGE_BODY_BYTES)
-    receipt = await engine_of(request).change(series_id, delivery) if delivery else Receipt()
-    receipt.rejected += rejections
-    return _answer(receipt, delivery is not None, anomaly_score=receipt.anomaly_score)
+    engine, series_id = engine_of(request), series_id_of(request)
+    posted = await _read(request, series_id)
+    receipt = await engine.change(series_id, posted.deliveries[series_id]) if posted.deliveries else Receipt()
+    await _finish(engine, posted, receipt)
+    return _answer(receipt, bool(posted.deliveries), anomaly_score=receipt.anomaly_score)
 
 
 def _configuring(changes: dict[str, Any]) -> Edit:
@@ -101,20 +137,14 @@ async def deliver_all(
         total.rejected += outcome.rejected
         total.version = max(total.version or 0, outcome.version or 0) or None
         total.notes += (f"{series_id}: {note}" for note in outcome.notes)
-    if len(total.notes) > _MOST_NOTES:
-        total.notes[_MOST_NOTES:] = [f"And {len(total.notes) - _MOST_NOTES} more notes."]
     return total
 
 
 @router.post("/v1/observations", openapi_extra=described(series=False, body=OBSERVATION_COLUMNS, csv=True))
 async def observe_many(request: Request) -> Response:
     """Add observations to many series, given as columns."""
-    body, settings = await read_body(request), None
-    if _is_csv(request):
-        deliveries, rejections = await _parse_table(request, body, None)
-    else:
-        is_long = len(body) > LARGE_BODY_BYTES
-        deliveries, rejections, settings = await compute(lambda: parse_columns(parse_json(body)), is_long=is_long)
-    receipt = await deliver_all(engine_of(request), deliveries, dict.fromkeys(deliveries, settings) if settings else {})
-    receipt.rejected += rejections
-    return _answer(receipt, bool(deliveries))
+    engine, posted = engine_of(request), await _read(request, None)
+    settings = dict.fromkeys(posted.deliveries, posted.settings) if posted.settings else {}
+    receipt = await deliver_all(engine, posted.deliveries, settings)
+    await _finish(engine, posted, receipt)
+    return _answer(receipt, bool(posted.deliveries))

@@ -66,7 +66,7 @@ def each_usable(items: Iterable[Item], make: Callable[[Item], Result]) -> list[R
 
 
 def histories_of(table: Table, settings: Settings) -> list[History]:
-    return each_usable(checked(table, settings).series, lambda series: History.of(series, settings))
+    return each_usable(checked(table, settings).series, lambda series: History.of(series, settings, table.first_line))
 
 
 def assumed_of(history: History, future: PlannedFuture | None, horizon: int | Step) -> Assumed:

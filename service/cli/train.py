@@ -57,14 +57,14 @@ def train(
     from motecast.models.training.dynaconf import Recipe, Training
     from motecast.service.catalogue import DEFAULT
     from motecast.service.cli import files
+    from motecast.service.cli.reading import read_file
     from motecast.service.offline import training
-    from motecast.service.tables.reader import read_table
 
     if settings.model != DEFAULT:
         raise InvalidError("train starts from nothing, so --model does not apply; name the new model with --output")
     training.check_output(output, overwrite=overwrite)
     steps_ahead = None if horizon is None else files.horizon_of(horizon)
-    histories = files.histories_of(read_table(file, layout), settings)
+    histories = files.histories_of(read_file(file, layout), settings)
     training.check_alike(histories)
     plan = training.held_out_windows(histories, steps_ahead, windows)
     tours = files.each_usable(histories, plan.tour_of)

@@ -43,7 +43,7 @@ def _columns_of(series_id: str, part: Delivery, zone: str) -> dict[str, Any]:
     columns = {"position": part.positions, "id": np.full(len(stamps), series_id, object)}
     columns["local" if is_local.all() else "instant"] = stamps
     if events.any():
-        columns["event"] = np.where(events > 0, (events - 1).astype(object), None)
+        columns["event"] = events - 1
     columns |= {f"y:{name}": values for name, values in part.targets.items()}
     return columns | {f"x:{name}": _cells(cells) for name, cells in part.covariates.items()}
 
@@ -52,7 +52,7 @@ def _upload_of(pieces: Sequence[dict[str, Any]]) -> Upload:
     columns = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
     is_local = "local" in columns
     frame = {"unique_id": columns["id"], "ds": times_of(columns["local" if is_local else "instant"], is_local)}
-    frame |= {"event_id": pd.array(columns["event"], "Int64")} if "event" in columns else {}
+    frame |= {"event_id": pd.arrays.IntegerArray(columns["event"], columns["event"] < 0)} if "event" in columns else {}
     targets = [column_name(name[2:]) for name in columns if name.startswith("y:") and name != f"y:{SOLE_TARGET}"]
     frame |= {column_name(name[2:]) or "y": values for name, values in columns.items() if name[1:2] == ":"}
     return Upload(pd.DataFrame(frame, columns["position"]), targets or None)

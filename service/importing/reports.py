@@ -70,4 +70,5 @@ class Tally:
         counts = ", ".join(
             f"{count:,} {name}" for name, count in [*self._counts.items(), ("rejected", self._reasons.total())]
         )
-        return f"{len(ids):,} series: {counts}. Try:\n  curl '{url.rstrip('/')}/v1/series/{quote(ids[0], safe='')}/forecast'"
+        example = f"{url.rstrip('/')}/v1/series/{quote(ids[0], safe='')}/forecast"
+        return f"{len(ids):,} series: {counts}. Try:\n  curl '{example}'"

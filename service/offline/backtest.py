@@ -14,7 +14,6 @@ from motecast.service.offline.replay import Stop, Tour, Visit
 from motecast.service.series.answers import DECILES, Forecast
 from motecast.service.series.delivery import Cells
 from motecast.service.series.futures import Assumed
-from motecast.service.series.history import listed
 from motecast.service.series.horizons import steps_in
 from motecast.service.series.outlook import Question
 from motecast.service.timeline.step import Step
@@ -52,7 +51,7 @@ def _known_future(history: History, cutoff: int, horizon: int) -> Assumed:
         if column.role != "target" and column.name not in definition.settings.past_covariates:
             given = np.flatnonzero(~np.isnan(values))
             if (latest := given.searchsorted(ends) - 1)[0] >= 0:
-                future[column.name] = listed(Cells(values[given[latest]], column.levels or None))
+                future[column.name] = Cells(values[given[latest]], column.levels or None).listed()
     return future
 
 

@@ -27,13 +27,15 @@ class History:
     notes: list[str]
 
     @classmethod
-    def of(cls, series: TableSeries, settings: Settings) -> "History":
+    def of(cls, series: TableSeries, settings: Settings, first_line: int = 2) -> "History":
         receipt = Receipt()
         try:
             draft = Draft(Definition(settings), NO_ROWS).delivered(series.history, receipt, now())
         except MotecastError as error:
             raise InvalidError(f"series {series.id!r}: {error}") from None
-        notes = receipt.notes + [f"Data row {row + 1} is left out: {reason}." for row, reason in receipt.rejected[:5]]
+        notes = receipt.notes + [
+            f"Line {first_line + row} is left out: {reason}." for row, reason in receipt.rejected[:5]
+        ]
         if len(receipt.rejected) > 5:
             notes.append(f"{len(receipt.rejected) - 5} more rows are left out.")
         if draft.definition.grid is None:

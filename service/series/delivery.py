@@ -51,6 +51,11 @@ class Cells(NamedTuple):
     values: Floats  # numbers, or indices into `levels`
     levels: tuple[str, ...] | None = None  # for a category
 
+    def listed(self) -> list[float | str | None]:
+        """Numbers or levels, with None where missing."""
+        levels = self.levels
+        return [None if value != value else levels[int(value)] if levels else value for value in self.values.tolist()]
+
 
 class Delivery(NamedTuple):
     positions: Integers  # of its rows in the request

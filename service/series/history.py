@@ -23,18 +23,12 @@ def delivery_of(columns: Columns, rows: Rows) -> Delivery:
     )
 
 
-def listed(cells: Cells) -> list[Any]:
-    """Numbers or levels, with None where missing."""
-    levels = cells.levels
-    return [None if value != value else levels[int(value)] if levels else value for value in cells.values.tolist()]
-
-
 def history_of(series: Series, rows: Rows) -> dict[str, Any]:
     delivery = delivery_of(series.definition.columns, rows)
-    targets = {name: listed(Cells(values)) for name, values in delivery.targets.items()}
+    targets = {name: Cells(values).listed() for name, values in delivery.targets.items()}
     return {
         "version": series.version,
         "t": format_stamps(delivery.stamps, series.definition.settings.timezone),
         "y": targets.get(SOLE_TARGET, targets or []),
-        "x": {name: listed(cells) for name, cells in delivery.covariates.items()},
+        "x": {name: cells.listed() for name, cells in delivery.covariates.items()},
     }

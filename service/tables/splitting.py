@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from motecast.models.arrays import Integers, Mask
-from motecast.service.series.delivery import Cells, Delivery
+from motecast.service.series.delivery import Delivery
 from motecast.service.series.rows import LOCAL
 from motecast.service.tables.table import PlannedFuture, TableSeries
 
@@ -33,13 +33,8 @@ def by_id(rows: Delivery, codes: Integers, is_kept: Mask) -> Iterator[tuple[int,
     return ((code, rows.take(slice(start, end))) for code, (start, end) in enumerate(pairwise(bounds)) if end > start)
 
 
-def _listed(cells: Cells) -> list[float | str | None]:
-    levels = cells.levels
-    return [None if value != value else levels[int(value)] if levels else value for value in cells.values.tolist()]
-
-
 def _future_of(rows: Delivery) -> PlannedFuture | None:
-    values = {name: _listed(cells) for name, cells in rows.covariates.items() if not np.isnan(cells.values).all()}
+    values = {name: cells.listed() for name, cells in rows.covariates.items() if not np.isnan(cells.values).all()}
     return PlannedFuture(rows.stamps, bool(rows.tags[0] & LOCAL), values) if values else None
 
 

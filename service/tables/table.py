@@ -72,14 +72,19 @@ class Table:
     def line_of(self, position: int) -> int:
         return self.first_line + int(position)
 
-    def warnings(self) -> list[str]:
-        """What may be a slip. Of the rejected rows it gives a few, then a count."""
+    def remarks(self) -> list[str]:
+        """What may be a slip."""
         ignored, skipped = self.understood.roles["ignored"], self.understood.skipped
         said = [f"Ignored columns: {some_of(ignored)}."] if ignored else []
         said += [f"Skipped {some_of(skipped)}."] if skipped else []
         spellings = {each.id.casefold(): each.id for each in self.series}
         if alike := [each.id for each in self.series if spellings[each.id.casefold()] != each.id]:
             said.append(f"Kept apart from ids that differ only in letter case: {some_of(alike)}.")
+        return said
+
+    def warnings(self) -> list[str]:
+        """The remarks, a few of the rejected rows, and a count of the rest."""
+        said = self.remarks()
         said += [f"Left out {reason}." for _, reason in self.rejections[:_MOST_REJECTIONS]]
         if len(self.rejections) > _MOST_REJECTIONS:
             said.append(f"Left out {len(self.rejections) - _MOST_REJECTIONS:,} more.")

@@ -41,7 +41,9 @@ def is_clock(text: str) -> bool:
 
 def is_written_time(text: str) -> bool:
     parts = re.match(_DATE_AND_CLOCK, text)
-    return parts is not None and len(text) < 80 and (is_date(parts["date"]) or bool(parts["clock"] and text[0] in "12"))
+    if parts is None or re.match(_CLOCK, text):
+        return False
+    return len(text) < 80 and (is_date(parts["date"]) or bool(parts["clock"] and text[0] in "12"))
 
 
 def numeric_form(sample: Sequence[str]) -> str | None:

@@ -167,3 +167,10 @@ def test_covariates_in_columns_and_in_any_order_give_one_forecast(client, new_se
         body = {"id": [by_columns.id] * len(times), "t": times, "y": values[part].tolist()}
         client.post("/v1/observations", json=body | {"x": {"sky": sky[part].tolist(), "price": price[part].tolist()}})
     assert_same_forecast(by_columns.what_if(6, price=1, sky="fog"), by_rows.what_if(6, price=1, sky="fog"))
+
+
+def test_a_posted_table_stores_its_future_rows(client, heated):
+    table = f"t,y,temp\n{START + 480 * HOUR},80,10\n{START + 481 * HOUR},,12\n"
+    receipt = client.post(f"{heated.url}/observations", content=table, headers={"content-type": "text/csv"}).json()
+    assert "planned future, which is stored" in receipt["notes"][0]
+    assert_same_forecast(heated.forecast(1), heated.what_if(1, temp=12))
