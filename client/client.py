@@ -1,5 +1,6 @@
 """The client."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 from urllib.parse import quote
@@ -9,7 +10,7 @@ import pandas as pd
 
 from motecast.client import frames, transport, uploads
 from motecast.client.transport import RequestError
-from motecast.client.uploads import ID, TIME, VALUE, Receipt
+from motecast.client.uploads import ID, TIME, Receipt
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _IDS_PER_REQUEST = 200
@@ -24,7 +25,8 @@ def _path(series_id: str, call: str = "") -> str:
 
 def _future_of(future: Future | None) -> dict[str, Any]:
     """Columns or lists give a value for each step, and anything else one for all."""
-    given = {} if future is None else {str(name): values for name, values in future.items() if name not in (ID, TIME)}
+    ordered = future.sort_values(TIME, kind="stable") if isinstance(future, pd.DataFrame) and TIME in future else future
+    given = {} if ordered is None else {str(name): values for name, values in ordered.items() if name not in (ID, TIME)}
     return {name: uploads.cells_of(pd.Series(v)) if pd.api.types.is_list_like(v) else v for name, v in given.items()}
 
 
@@ -59,6 +61,22 @@ class Client:
             self._http, self._retries, method, path, content, {k: v for k, v in query.items() if v is not None}
         )
 
+    def _ask(self, series_id: str, call: str, body: Mapping[str, Any], future: Future | None) -> dict[str, Any]:
+        """A call that takes a future by steps. If the future has times, they must be those steps'."""
+        answer = self._call("POST", _path(series_id, call), {**body, "future": _future_of(future)})
+        if isinstance(future, pd.DataFrame) and TIME in future:
+            given = pd.DatetimeIndex(future[TIME]).sort_values()[: len(answer["t"])]
+            due = pd.DatetimeIndex(
+                [
+                    pd.Timestamp(t).tz_convert("UTC") if given.tz else pd.Timestamp(t).tz_localize(None)
+                    for t in answer["t"]
+                ]
+            )
+            if (given != due).any():
+                step = int((given != due).argmax())
+                raise ValueError(f"the future has {given[step]} where the forecast has {answer['t'][step]}")
+        return answer
+
     def observe(
         self,
         data: "pd.DataFrame | pd.Series[Any]",
@@ -66,6 +84,7 @@ class Client:
         *,
         targets: Sequence[str] | None = None,
         settings: Mapping[str, Any] | None = None,
+        defaults: Mapping[str, Any] | None = None,
         progress: Callable[[int], None] | None = None,
     ) -> Receipt:
         """Post observations of any number and in any order. They go oldest first, in parts.
@@ -79,15 +98,14 @@ class Client:
             The id for all rows, in place of `unique_id` or the Series' name.
         targets
             The columns to forecast together, in place of `y`.
-        settings
-            Applied to each series first.
+        settings, defaults
+            Applied first, to each series and to each new one. A new series takes the zone that `ds` is in.
         progress
             Called with the number of rows in each part, once it is stored.
         """
-        if isinstance(data, pd.Series):
-            data = pd.DataFrame({TIME: data.index, VALUE: data} | ({} if data.name is None else {ID: data.name}))
-        frame, receipt = data if series_id is None else data.assign(**{ID: series_id}), Receipt()
-        for body, labels in uploads.requests_for(frame, targets, settings or {}):
+        frame, receipt = uploads.long_frame(data, series_id), Receipt()
+        given = {"settings": settings, "defaults": uploads.zone_of(frame) | dict(defaults or {})}
+        for body, labels in uploads.requests_for(frame, targets, given):
             try:
                 receipt.add(self._call("POST", "/v1/observations", body), labels)
             except RequestError as error:
@@ -96,6 +114,8 @@ class Client:
                 receipt.add(error.answer, labels)
             if progress:
                 progress(len(labels))
+        if receipt.rejected and len(receipt.rejected) == len(frame):
+            warnings.warn(f"every row was rejected; the first because {receipt.rejected[0][1]}", stacklevel=2)
         return receipt
 
     def forecast(
@@ -115,9 +135,7 @@ class Client:
         body = {"horizon": horizon, "aggregate": "sum" if total else None}
         body |= {} if quantiles is None else {"quantiles": list(quantiles)}  # type: ignore[dict-item]
         if isinstance(ids, str):
-            return frames.forecast_frame(
-                {ids: self._call("POST", _path(ids, "/forecast"), body | {"future": _future_of(future)})}
-            )
+            return frames.forecast_frame({ids: self._ask(ids, "/forecast", body, future)})
         if future is not None:
             raise ValueError("a future belongs to one series; give one id, or store each series' future with plan()")
         wanted, answers = list(ids), dict[str, Any]()
@@ -132,8 +150,8 @@ class Client:
         self, series_id: str, horizon: int | str = 24, *, count: int = 512, future: Future | None = None
     ) -> pd.DataFrame:
         """Sample paths: a row a step and a column a path, under each target's name if there are several."""
-        body = {"horizon": horizon, "paths": count, "future": _future_of(future)}
-        return frames.paths_frame(self._call("POST", _path(series_id, "/forecast"), body))
+        body = {"horizon": horizon, "paths": count}
+        return frames.paths_frame(self._ask(series_id, "/forecast", body, future))
 
     def breach(
         self,
@@ -146,11 +164,12 @@ class Client:
         future: Future | None = None,
     ) -> dict[str, Any]:
         """The `probability` and `likely_time` of reaching a threshold."""
-        body = {"horizon": horizon, "above": above, "below": below, "target": target, "future": _future_of(future)}
-        return self._call("POST", _path(series_id, "/breach"), body)
+        body = {"horizon": horizon, "above": above, "below": below, "target": target}
+        return self._ask(series_id, "/breach", body, future)
 
     def plan(self, series_id: str, future: Future) -> None:
         """Store the future of some covariates: at the times in `ds`, or else from the next step."""
+        future = pd.DataFrame(future).sort_values(TIME, kind="stable") if TIME in future else future
         times = {"t": uploads.times_of(pd.Series(future[TIME]))} if TIME in future else {}
         self._call("PUT", _path(series_id, "/future"), {"future": _future_of(future)} | times)
 

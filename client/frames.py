@@ -44,4 +44,5 @@ def paths_frame(answer: Mapping[str, Any]) -> pd.DataFrame:
 def history_frame(series_id: str, answer: Mapping[str, Any]) -> pd.DataFrame:
     targets = answer["y"] if isinstance(answer["y"], dict) else {"y": answer["y"]}
     values = {name: np.array(cells, np.float64) for name, cells in targets.items()}
-    return pd.DataFrame({"unique_id": series_id, "ds": instants(answer["t"]), **values, **answer["x"]})
+    events = {"event_id": answer["event_id"]} if "event_id" in answer else {}
+    return pd.DataFrame({"unique_id": series_id, "ds": instants(answer["t"]), **values, **answer["x"], **events})

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -53,13 +54,29 @@ def times_of(column: "pd.Series[Any]") -> Any:
     return texts.tolist()
 
 
+def long_frame(data: "pd.DataFrame | pd.Series[Any]", series_id: str | None) -> pd.DataFrame:
+    """Times may be the index, and a lone column of values may have any name."""
+    if isinstance(data, pd.Series):
+        data = data.to_frame(VALUE).assign(**({} if data.name is None else {ID: str(data.name)}))
+    if TIME not in data and isinstance(data.index, pd.DatetimeIndex | pd.PeriodIndex):
+        data = (data.set_axis([VALUE], axis=1) if data.shape[1] == 1 else data).assign(**{TIME: data.index})
+    return data if series_id is None else data.assign(**{ID: series_id})
+
+
+def zone_of(frame: pd.DataFrame) -> dict[str, str]:
+    """The time zone that the frame's times are in, as a setting, if it has a name."""
+    name = getattr(getattr(frame[TIME].dtype, "tz", None), "key", "UTC") if TIME in frame else "UTC"
+    return {} if name in ("UTC", None) else {"timezone": name}
+
+
 def _oldest_first(frame: pd.DataFrame) -> NDArray[np.intp]:
     """By series, then by time. Rows with one time keep their order, which tells a repeated hour's passes apart."""
     times = frame[TIME]
     if pd.api.types.is_object_dtype(times) or pd.api.types.is_string_dtype(times):
         times = pd.to_datetime(times, format="ISO8601", utc=True, errors="coerce")
     series, ranks = pd.factorize(frame[ID])[0], pd.factorize(times, sort=True)[0]
-    steps = np.diff(ranks)[np.diff(series) == 0]
+    by_series = np.argsort(series, kind="stable")
+    steps = np.diff(ranks[by_series])[np.diff(series[by_series]) == 0]
     is_newest_first = (steps < 0).sum() > 10 * (steps > 0).sum() + 1
     return np.lexsort((np.arange(len(frame)) * (-1 if is_newest_first else 1), ranks, series))
 
@@ -71,17 +88,19 @@ def _body_of(part: pd.DataFrame, targets: Sequence[str] | None, settings: Mappin
         body["x"] = {str(name): cells_of(part[name]) for name in covariates}
     if EVENT in part:
         body[EVENT] = cells_of(part[EVENT].convert_dtypes())
-    return encoded(body | ({"settings": settings} if settings else {}))
+    return encoded(body | {name: given for name, given in settings.items() if given})
 
 
 def encoded(body: Mapping[str, Any]) -> bytes:
-    return orjson.dumps(body, default=str, option=orjson.OPT_SERIALIZE_NUMPY)
+    return orjson.dumps(
+        body, default=lambda v: float(v) if isinstance(v, Decimal) else str(v), option=orjson.OPT_SERIALIZE_NUMPY
+    )
 
 
 def requests_for(
     frame: pd.DataFrame, targets: Sequence[str] | None, settings: Mapping[str, Any]
 ) -> Iterator[tuple[bytes, "pd.Index[Any]"]]:
-    """Each request's body, and the labels of its rows."""
+    """Each request's body, and the labels of its rows. `settings` holds the body's `settings` and `defaults`."""
     if lacking := [name for name in (ID, TIME, *(targets or [VALUE])) if name not in frame]:
         raise ValueError(
             f"the frame needs the columns {', '.join(lacking)}; it has {', '.join(map(str, frame.columns))}"

@@ -1,6 +1,7 @@
 """Reading a forecast from sample paths."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,9 +23,10 @@ def summarise(paths: Tensor, levels: Sequence[float]) -> Summary:
     """
     # On a CPU, numpy's vectorised sort is over ten times as fast as torch's.
     ordered = paths.sort().values if paths.is_cuda else torch.from_numpy(np.sort(paths.numpy()))
-    ranks = [min(int(level * paths.shape[-1]), paths.shape[-1] - 1) for level in levels]
-    quantiles = ordered[..., ranks].transpose(-1, -2).contiguous()
-    # Averaging departures from the median keeps a large offset from costing precision.
-    middle = ordered[..., paths.shape[-1] // 2, None]
-    mean = middle[..., 0] + (paths - middle).mean(-1)
-    return Summary(mean.cpu().numpy(), quantiles.cpu().numpy())
+    quantiles = ordered.index_select(-1, _ranks(tuple(levels), paths.shape[-1], paths.device)).mT.contiguous()
+    return Summary(paths.mean(-1).cpu().numpy(), quantiles.cpu().numpy())
+
+
+@lru_cache(maxsize=64)
+def _ranks(levels: tuple[float, ...], paths: int, device: torch.device) -> Tensor:
+    return torch.tensor([min(int(level * paths), paths - 1) for level in levels], device=device)

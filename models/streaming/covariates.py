@@ -8,6 +8,8 @@ import numpy as np
 
 from motecast.models.arrays import Floats, Record, Records
 from motecast.models.kernels import kernel
+from motecast.models.streaming.outliers import opening_allowance
+from motecast.models.streaming.sketch import OPENING
 
 MOST_LAGS = 4
 MOST_CELLS = 288
@@ -34,6 +36,7 @@ COLUMN = np.dtype(
         ("missed", "f8"),  # values in a row that were not
         ("anomalies", "f8", MOST_LAGS + 1),  # newest first
         ("values", "f8", MOST_LAGS),
+        ("opening", "f8", OPENING),
     ]
 )
 
@@ -83,7 +86,11 @@ def note_covariates(columns: Records, cell: Floats, values: Floats, elapsed: int
         column = columns[i]
         for _ in range(min(elapsed - 1, 32)):
             note(column, np.nan, cell[i])
-        if are_readings and column.count > 12 and 0 < WILD_SIZES * column.typical < abs(value - column.level - cell[i]):
+        if (
+            are_readings
+            and column.count >= OPENING
+            and 0 < WILD_SIZES * column.typical < abs(value - column.level - cell[i])
+        ):
             column.typical *= 1.5  # if it lasts, it will soon be believed
             value = np.nan
         note(column, value, cell[i])
@@ -94,6 +101,8 @@ def learn_usual(column: Record, profile: Floats, cell: Floats, index: int, perio
     """Learn from the value just noted. Returns how far the reference moved."""
     if not column.is_given:
         return 0.0
+    if column.count < OPENING:
+        column.opening[int(column.count)] = column.values[0]
     column.count += 1
     anomaly, rate = column.anomalies[0], max(1 / column.count, 1e-3)
     if anomaly:
@@ -136,3 +145,11 @@ def redundancy_of(column: Record) -> float:
     Two series that each wander slowly seem related by chance far more often than independent errors would allow.
     """
     return float(max(column.mean_pull_power * (2 / _PULL_RATE - 1) / (column.pull_power + 1e-12), 1.0))
+
+
+@kernel
+def opened_wildly(column: Record) -> bool:
+    """Whether its first values, which nothing could screen, have just turned out to hold a misreading."""
+    if column.count != OPENING or not column.is_given:
+        return False
+    return bool(np.abs(column.opening - np.median(column.opening)).max() > opening_allowance(column.opening))

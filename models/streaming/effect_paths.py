@@ -43,6 +43,13 @@ def _wandering(column: np.void, index: int, is_unknown: np.ndarray) -> Floats:
     return np.asarray(lfilter([size], [1, -keep], shocks, axis=0) * is_unknown[:, None])
 
 
+def _spread_as_counts(paths: Tensor, plain: Tensor) -> Tensor:
+    """A count's variance grows with its mean, which a sum alone would miss. Widen the steps that need it."""
+    (variance, mean), (plain_variance, plain_mean) = (torch.var_mean(each, 1, keepdim=True) for each in (paths, plain))
+    needed = (plain_variance / plain_mean.clamp_min(1e-9)).clamp_max(1) * mean
+    return mean + (paths - mean) * (needed / variance.clamp_min(1e-9)).clamp(1, 100).sqrt()
+
+
 def with_effects(paths: Tensor, effects: Effects, target: int, future: Future) -> Tensor:
     """Paths [step, path] of the target, from those of the target less its effects."""
     facts, columns, (horizon, count) = effects.targets[target], effects.columns[target], future.covariates.shape
@@ -58,7 +65,9 @@ def with_effects(paths: Tensor, effects: Effects, target: int, future: Future) -
         believed = effects.particles[target, link, BELIEVED:]
         filter.draw(believed, noise.dealing_order(), noise.parameter_normals(count * lags, 2 * target + 1), draws[link])
     units = np.repeat(effects.units[target] * np.array(shares)[:, None], lags, axis=1)
-    totals = departures.reshape(horizon, -1) * units[:, None] @ draws[:, :-1] + facts["links"]["offset"][:, None, None]
+    totals = (departures.reshape(horizon, -1) * units[:, None]).clip(-1e150, 1e150) @ draws[:, :-1] + facts["links"][
+        "offset"
+    ][:, None, None]
 
     per_unit = (effects.particles[target, :, BELIEVED, MEAN : MEAN + count * lags] * units).reshape(LINKS, count, lags)
     is_unknown = np.isnan(future.covariates)
@@ -68,10 +77,10 @@ def with_effects(paths: Tensor, effects: Effects, target: int, future: Future) -
             totals[:, lag:] += per_unit[:, i, lag, None, None] * wandering[: horizon - lag]
 
     added, log_factors = torch.from_numpy(totals).to(paths.device)
-    paths = paths + added
+    plain, paths = paths, paths + added
     paths = paths + (paths + shift) * log_factors.clamp(-30, 30).expm1()
     if not facts["been_fractional"] and columns[count]["count"] >= 8:
-        paths = paths.round()
+        paths = (paths if facts["been_negative"] else _spread_as_counts(paths, plain)).round()
     return paths if facts["been_negative"] else paths.clamp_min(0)
 
 

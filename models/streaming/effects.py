@@ -202,6 +202,18 @@ def _fit(effects: Effects, target: int, link: int, prior: Prior, z: Floats, gain
 
 
 @kernel
+def _start_again(effects: Effects, target: int, prior: Prior) -> None:
+    """Forget the fit. The offsets stay, since the sketch has been fed with them."""
+    facts, blank = effects.targets[target], np.zeros(effects.columns.shape[1], covariates.COLUMN)
+    effects.columns[target] = blank
+    effects.profiles[target], effects.units[target], effects.particles[target] = 0.0, 0.0, 0.0
+    facts.magnitude = facts.evidence = 0.0
+    for link in range(LINKS):
+        facts.links[link].deviation = 0.0
+        filter.start(effects.particles[target, link, :BELIEVED], prior)
+
+
+@kernel
 def learn(effects: Effects, target: int, prior: Prior, clock: int, value: float, z: Floats, gain: Floats) -> None:
     """Learn from the target's value at the noted step. `z` and `gain` [feature] are scratch."""
     facts, columns, count = effects.targets[target], effects.columns[target], effects.units.shape[2]
@@ -218,6 +230,9 @@ def learn(effects: Effects, target: int, prior: Prior, clock: int, value: float,
     for i in range(len(columns)):
         moves[i] = covariates.learn_usual(columns[i], effects.profiles[target], cell, i, effects.period)
     cell[-1] += 1
+    for i in range(count + 1):
+        if covariates.opened_wildly(columns[i]):
+            _start_again(effects, target, prior)
     if columns[count].count <= 8 or not columns[count].typical:
         return
     as_sum = _fit(effects, target, SUM, prior, z, gain)

@@ -170,10 +170,12 @@ def _hedge(paths: Tensor, memory: Memory, future: Future) -> None:
     """Redraw some of the paths [step, path], in place, if the series may have no structure."""
     window, sketch = memory.windows[0], memory.sketches[0]
     # A value that is being held back, or a long silence, may be the start of something new.
-    if not sketch["held_count"] and future.steps[0] - sketch["step"] < featureless.WINDOW:
-        probability = featureless.probability_of_no_structure(window, sketch["step"], memory.geometry)
-        if probability > 0.01:
-            featureless.hedge(paths, window, probability)
+    if sketch["held_count"] or future.steps[0] - sketch["step"] >= featureless.WINDOW:
+        return
+    if sketch["count"] > 4 and not sketch["level_error"].any():  # it has never moved
+        paths[:, noise.dealing_order()[: round(noise.PATHS * (1 - 1 / sketch["count"]))]] = sketch["level"][0]
+    elif (probability := featureless.probability_of_no_structure(window, sketch["step"], memory.geometry)) > 0.01:
+        featureless.hedge(paths, window, probability)
 
 
 def _innovations(quantiles: Tensor, outcomes: Outcomes) -> tuple[Floats, Floats]:

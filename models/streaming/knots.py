@@ -11,10 +11,10 @@ KNOT_SCORES = (torch.arange(KNOTS) - MEDIAN_KNOT) * KNOT_SPACING
 
 def value_at(quantiles: Tensor, scores: Tensor) -> Tensor:
     """Map scores [..., n] through quantiles [..., knot]. The outer segments extend without end."""
-    place = scores / KNOT_SPACING + MEDIAN_KNOT
-    segment = place.floor().clamp_(0, KNOTS - 2)
-    index = segment.long()
-    return torch.addcmul(quantiles.gather(-1, index), quantiles.diff().gather(-1, index), place - segment)
+    place = scores.mul(1 / KNOT_SPACING).add_(MEDIAN_KNOT)
+    segment = place.clamp(0, KNOTS - 2).floor_()
+    index = segment.int().long()  # far quicker than in one step
+    return quantiles.gather(-1, index).addcmul_(quantiles.diff().gather(-1, index), place.sub_(segment))
 
 
 def score_of(quantiles: Tensor, values: Tensor) -> Tensor:

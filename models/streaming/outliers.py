@@ -42,13 +42,19 @@ def is_wild(sketch: Record, value: float) -> bool:
 
 
 @kernel
+def opening_allowance(values: Floats) -> float:
+    """How far from their median the first values may lie, judged by all but the two furthest."""
+    middle = np.median(values)
+    spread = np.sort(np.abs(values - middle))[-3]
+    return float(2 * USUAL_ERRORS_ALLOWED * spread if spread else _allowance_without_noise(middle))
+
+
+@kernel
 def _review_opening(sketches: Records, tables: Floats, geometry: Integers, work: Record) -> None:
     """The first values had nothing to be judged against. If any now looks wild, start again without it."""
     values, times, signed = sketches[0].opening_value.copy(), sketches[0].opening_time.copy(), sketches[0].signed
     middle = np.median(values)
-    departures = np.abs(values - middle)
-    spread = np.sort(departures)[-3]
-    allowance = 2 * USUAL_ERRORS_ALLOWED * spread if spread else _allowance_without_noise(middle)
+    departures, allowance = np.abs(values - middle), opening_allowance(values)
     if departures.max() <= allowance:
         return
     sketches[:] = np.zeros(1, SKETCH)

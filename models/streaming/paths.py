@@ -21,6 +21,8 @@ from motecast.models.streaming import chi
 from motecast.models.streaming.chi import ADAPTED_STEPS
 from motecast.models.streaming.knots import MEDIAN_KNOT, local_spread, value_at
 
+_SLOW_TERMS = int((DECAYS > 0.9).sum())
+
 
 class Starts(NamedTuple):
     """Where the paths set out from. A track is one target of one series; tracks run by series, then by target."""
@@ -66,6 +68,7 @@ class PathSampler:
     def sample(self, quantiles: Tensor, response: Tensor, starts: Starts, joint: Joint | None) -> Tensor:
         """Paths [track, step, path] from quantiles [track, step, knot], both in the frame's units."""
         tracks, horizon, _ = quantiles.shape
+        response = _never_reversing(response)
         early = min(horizon, ADAPTED_STEPS)
         carried_noise, reach = _carried_tables(max(64, 1 << (horizon - 1).bit_length()), self.device)
         if joint is None:
@@ -74,7 +77,7 @@ class PathSampler:
         else:
             sums, plain = _correlated(response, carried_noise[:, :horizon], joint.mixing, early)
         reach = (response @ reach[:, :horizon].flatten(1)).view(tracks, horizon, -1)[..., :early]
-        deviation = torch.linalg.vector_norm(sums, dim=-1, keepdim=True) / PATHS**0.5
+        deviation = (sums * sums).mean(-1, keepdim=True).sqrt_()
 
         feature_maps = _feature_maps(quantiles[:, :early], reach[:, :early] / deviation[:, :early], starts)
         innovations = self._adapted_innovations(plain, feature_maps, starts, joint)
@@ -92,6 +95,16 @@ class PathSampler:
                 features = torch.cat([features, features[:, chi.LAST_INNOVATION :].flatten(0, 1)[joint.heard]], 1)
             innovation.add_(features.mul_(chi_now).sum(1))
         return innovations[:, :early]
+
+
+def _never_reversing(response: Tensor) -> Tensor:
+    """Keep the slow part of a response from turning negative.
+
+    Training barely constrains that part, yet a little below zero there makes a total's interval far too narrow.
+    """
+    from_slowest = response.flip(1).cumsum(1)
+    from_slowest[:, :_SLOW_TERMS].clamp_(min=0)
+    return from_slowest.diff(dim=1, prepend=torch.zeros_like(from_slowest[:, :1])).flip(1)
 
 
 def _correlated(response: Tensor, carried_noise: Tensor, mixing: Tensor, early: int) -> tuple[Tensor, Tensor]:

@@ -38,8 +38,9 @@ def check_fit(targets: tuple[str, ...], covariates: tuple[str, ...], shape: Shap
             f"the targets {', '.join(names)}" if len(names) > 1 else "a single target"
             for names in (targets, shape.targets)
         )
-        raise ModelError(f"the model forecasts {wanted}, and the series has {found}")
-    if lacking := [name for name in covariates if name not in shape.covariates and not is_level(name)]:
+        raise ModelError(f"the model forecasts {wanted}, and the series has {found} (for a file, see --multivariate)")
+    present = {name.partition("=")[0] for name in (*shape.covariates, *shape.baselines)}
+    if lacking := sorted({name.partition("=")[0] for name in covariates} - present):
         raise ModelError(f"the model needs covariates that the series lacks: {', '.join(lacking)}")
 
 

@@ -9,7 +9,6 @@ from motecast.models.arrays import Floats
 from motecast.service.errors import InvalidError, TooLargeError, quoted
 from motecast.service.limits import MAX_COVARIATES, MAX_MAGNITUDE, MAX_NAME_LENGTH, MAX_ROWS, MAX_TARGETS
 from motecast.service.series.delivery import ABSENT, SOLE_TARGET, Cells, Delivery, checked_id, tag_of
-from motecast.service.series.settings import Settings
 from motecast.service.timeline.stamps import parse_stamp
 
 _ROW_FIELDS = frozenset(("t", "y", "x", "event_id"))
@@ -156,18 +155,13 @@ def _by_row(body: dict[str, Any], field: str, length: int) -> Sequence[Any]:
     return [dict(zip(body[field], row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def parse_columns(body: Any) -> tuple[dict[str, Delivery], Rejections, dict[str, Any] | None]:
-    """Read {"id": [...], "t": [...], "y": [...]}, with x and event_id if given, as a delivery for each series.
-
-    Also returns the settings that are to be applied to each.
-    """
+def parse_columns(body: Any) -> tuple[dict[str, Delivery], Rejections]:
+    """Read {"id": [...], "t": [...], "y": [...]}, with x and event_id if given, as a delivery for each series."""
     if type(body) is not dict or type(body.get("id")) is not list:
         raise InvalidError('the body needs columns of one length, like {"id": ["a"], "t": [1767225600], "y": [12.5]}')
-    if unknown := set(body) - _ROW_FIELDS - {"id", "settings"}:
+    if unknown := set(body) - _ROW_FIELDS - {"id", "settings", "defaults"}:
         raise InvalidError(f"{quoted(min(unknown))} is not a column; they are id, t, y, x and event_id")
     check_row_count(len(body["id"]))
-    if (settings := body.get("settings")) is not None:
-        Settings().changed(settings)
     columns = [_by_row(body, field, len(body["id"])) for field in ("id", "t", "y", "x", "event_id")]
     gatherers: dict[str, _Gatherer] = {}
     rejections = Rejections()
@@ -178,4 +172,4 @@ def parse_columns(body: Any) -> tuple[dict[str, Delivery], Rejections, dict[str,
             gatherers[series_id].add(position, t, y, x, event_id)
         except InvalidError as error:
             rejections.append((position, str(error)))
-    return {key: gatherer.delivery() for key, gatherer in gatherers.items() if gatherer.heads}, rejections, settings
+    return {key: gatherer.delivery() for key, gatherer in gatherers.items() if gatherer.heads}, rejections

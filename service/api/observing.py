@@ -1,7 +1,8 @@
 """The calls that take observations."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
@@ -19,10 +20,11 @@ from motecast.service.api.observations import Rejections, check_row_count, parse
 from motecast.service.api.openapi import OBSERVATION_COLUMNS, OBSERVATION_ROWS, described
 from motecast.service.engine.engine import Engine
 from motecast.service.engine.running import compute
-from motecast.service.errors import MotecastError, UnavailableError
+from motecast.service.errors import InvalidError, MotecastError, UnavailableError
 from motecast.service.series.delivery import Delivery, Receipt
-from motecast.service.series.draft import Edit
+from motecast.service.series.draft import Draft, Edit
 from motecast.service.series.futures import with_future
+from motecast.service.series.settings import Settings
 from motecast.service.tables.options import TableOptions
 from motecast.service.tables.table import PlannedFuture, Table
 
@@ -35,11 +37,14 @@ def _is_csv(request: Request) -> bool:
     return request.headers.get("content-type", "").lower().startswith(("text/csv", "text/tab-separated-values"))
 
 
-class _Posted(NamedTuple):
+@dataclass(frozen=True)
+class _Posted:
     deliveries: dict[str, Delivery]
     rejections: Rejections
-    settings: dict[str, Any] | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)  # settings for series that are new
     table: Table | None = None
+    plans: dict[str, Edit] = field(default_factory=dict)
 
 
 def _parse(request: Request, body: bytes, series_id: str | None) -> _Posted:
@@ -50,20 +55,38 @@ def _parse(request: Request, body: bytes, series_id: str | None) -> _Posted:
         check_row_count(len(table.rejections) + sum(len(each.history.stamps) for each in table.series))
         return _Posted({each.id: each.history for each in table.series}, table.rejections, table=table)
     if series_id is None:
-        return _Posted(*parse_columns(parse_json(body)))
+        content = parse_json(body)
+        posted = _Posted(*parse_columns(content), content.get("settings") or {}, content.get("defaults") or {})
+        Settings().changed(posted.defaults).changed(posted.settings)
+        return posted
     delivery, rejections = parse_rows(parse_json(body))
     return _Posted({series_id: delivery} if delivery else {}, rejections)
 
 
 async def _read(request: Request, series_id: str | None) -> _Posted:
     body = await read_body(request)
-    return await compute(
-        lambda: _parse(request, body, series_id), is_long=len(body) > LARGE_BODY_BYTES or _is_csv(request)
-    )
+    is_long = len(body) > LARGE_BODY_BYTES or _is_csv(request)
+    posted = await compute(lambda: _parse(request, body, series_id), is_long=is_long)
+    for each in posted.table.series if posted.table else ():
+        if each.future is None:
+            continue
+        if each.future.stamps is each.history.stamps:  # rows without values: a plan if they are new, else corrections
+            series = await engine_of(request).series(each.id)
+            if each.future.instants(series.definition.settings.timezone).min() <= series.tally.newest_stamp:
+                continue
+            del posted.deliveries[each.id]
+        posted.plans[each.id] = _planning(each.future)
+    if not (posted.deliveries or posted.plans or posted.rejections):
+        raise InvalidError("no row of the table has a value")
+    return posted
 
 
 def _planning(future: PlannedFuture) -> Edit:
-    return lambda draft, _: with_future(draft, future.instants(draft.definition.settings.timezone), future.values)
+    def edit(draft: Draft, _: Receipt) -> Draft:
+        settings = draft.definition.settings
+        return with_future(draft, future.instants(settings.timezone), future.known(settings.past_covariates))
+
+    return edit
 
 
 async def _finish(engine: Engine, posted: _Posted, receipt: Receipt) -> None:
@@ -72,8 +95,7 @@ async def _finish(engine: Engine, posted: _Posted, receipt: Receipt) -> None:
     if posted.table is None:
         return
     receipt.notes += posted.table.remarks()
-    plans = {each.id: _planning(each.future) for each in posted.table.series if each.future}
-    for series_id, outcome in zip(plans, await engine.change_many(list(plans.items())), strict=True):
+    for series_id, outcome in zip(posted.plans, await engine.change_many(list(posted.plans.items())), strict=True):
         if isinstance(outcome, UnavailableError):
             raise outcome
         result = f"was not stored: {outcome}" if isinstance(outcome, MotecastError) else "is stored"
@@ -108,7 +130,7 @@ async def observe(request: Request) -> Response:
     posted = await _read(request, series_id)
     receipt = await engine.change(series_id, posted.deliveries[series_id]) if posted.deliveries else Receipt()
     await _finish(engine, posted, receipt)
-    return _answer(receipt, bool(posted.deliveries), anomaly_score=receipt.anomaly_score)
+    return _answer(receipt, bool(posted.deliveries or posted.plans), anomaly_score=receipt.anomaly_score)
 
 
 def _configuring(changes: dict[str, Any]) -> Edit:
@@ -145,6 +167,8 @@ async def observe_many(request: Request) -> Response:
     """Add observations to many series, given as columns."""
     engine, posted = engine_of(request), await _read(request, None)
     settings = dict.fromkeys(posted.deliveries, posted.settings) if posted.settings else {}
+    if posted.defaults:
+        settings |= dict.fromkeys(await engine.missing(list(posted.deliveries)), posted.defaults | posted.settings)
     receipt = await deliver_all(engine, posted.deliveries, settings)
     await _finish(engine, posted, receipt)
-    return _answer(receipt, bool(posted.deliveries))
+    return _answer(receipt, bool(posted.deliveries or posted.plans))

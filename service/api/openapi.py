@@ -39,7 +39,8 @@ OBSERVATION_COLUMNS = _object(
             "event_id": _EVENT,
         }.items()
     }
-    | {"settings": {"type": "object", "description": "Applied to each of the series first, as by a PUT."}},
+    | {"settings": {"type": "object", "description": "Applied to each of the series first, as by a PUT."}}
+    | {"defaults": {"type": "object", "description": "Settings for those of the series that are new."}},
     *("id", "t", "y"),
 ) | {"examples": [{"id": ["a", "b"], "t": [1767225600, 1767225600], "y": [12.5, 3]}]}
 

@@ -1,5 +1,6 @@
 """motecast import"""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -41,7 +42,8 @@ def import_series(
     if (file is None) == (prometheus is None) or (prometheus is None) != (query is None):
         raise InvalidError("give either a FILE, or --prometheus URL with --query PROMQL")
     try:
-        with Client(url, retries=4) as client:
+        with Client(url, retries=4) as client, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "every row was rejected")  # the report says so, with lines
             importer = Importer(client, url, settings, series_id, dry_run)
             if file:
                 importer.from_file(file, layout)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from motecast.models.noise import dealing_order
 from motecast.models.summary import summarise
-from motecast.service.errors import InvalidError, quoted
+from motecast.service.errors import InvalidError
 from motecast.service.series.delivery import SOLE_TARGET
 from motecast.service.series.outlook import Answer, Outlook
 
@@ -61,11 +61,14 @@ class Breach:
 
     def __call__(self, outlook: Outlook) -> Answer:
         names, times = outlook.series.definition.shape.targets, outlook.span.times
-        if self.target not in names:
-            if names == (SOLE_TARGET,):
-                raise InvalidError("this series has a single target; leave target out")
-            raise InvalidError(f"target is {quoted(self.target)}; give one of {', '.join(names)}")
-        paths = outlook.paths[names.index(self.target)].cpu().numpy()
+        if self.target in names:
+            paths = outlook.paths[names.index(self.target)].cpu().numpy()
+        elif self.target == "total":
+            paths = outlook.paths.sum(0).cpu().numpy()
+        elif names == (SOLE_TARGET,):
+            raise InvalidError("this series has a single target; leave target out")
+        else:
+            raise InvalidError(f"say which target is meant; give one of {', '.join(names)}, or total")
         # Reaching counts, since a path that is bounded at the threshold can do no more.
         is_out = paths >= (np.inf if self.above is None else self.above)
         is_out |= paths <= (-np.inf if self.below is None else self.below)

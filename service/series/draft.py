@@ -11,9 +11,10 @@ from motecast.service.series import columns, local_time, merging, retention, scr
 from motecast.service.series.delivery import Delivery, Receipt
 from motecast.service.series.placing import grid_for
 from motecast.service.series.record import Definition
-from motecast.service.series.rows import MERGED, Rows
+from motecast.service.series.rows import LOCAL, MERGED, Rows
 from motecast.service.series.settings import Settings
 from motecast.service.series.stepping import rules_of
+from motecast.service.timeline.zones import from_wall, to_wall
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Draft:
             new, sizes = merging.with_events_combined(new, rules_of(definition))
         rows, changed_from = merging.merge(self.rows.widened(len(definition.columns)), new, sizes, receipt)
         receipt.newest_stamp = int(new.stamps.max())
+        if old.settings.aggregate and receipt.corrected and not new.events.any():
+            receipt.notes.append(
+                "Some rows replaced what was stored at their stamp. If they are further events rather than "
+                "corrections, give each an event id, or send all the rows of a stamp together."
+            )
         draft = replace(self, definition=definition, rows=rows)
         if changed_from is not None:
             draft = draft._changed_at(changed_from)
@@ -49,9 +55,12 @@ class Draft:
                 "this series' older rows are already merged into steps, so its freq, timezone, aggregate and "
                 "kind are fixed; delete it and import the rows again"
             )
+        planned = self.definition.planned
         if new.timezone != old.timezone:
             rows = local_time.moved_to_zone(rows, old.timezone, new.timezone)
-        return replace(self, definition=replace(self.definition, settings=new), rows=rows)._regridded()
+            if len(rows) and rows.tags[-1] & LOCAL:
+                planned = {name: _moved_plan(plan, old.timezone, new.timezone) for name, plan in planned.items()}
+        return replace(self, definition=replace(self.definition, settings=new, planned=planned), rows=rows)._regridded()
 
     def without_rows(self, first: int, last: int, receipt: Receipt) -> "Draft":
         """With the rows from one stamp to another removed."""
@@ -74,6 +83,11 @@ class Draft:
             definition = replace(definition, grid=grid)
         retention.check_bounded(definition, self.rows)
         return replace(self, definition=definition)
+
+
+def _moved_plan(plan: dict[int, float | str], old_zone: str, new_zone: str) -> dict[int, float | str]:
+    stamps = from_wall(to_wall(np.array(list(plan), np.int64), old_zone), new_zone)
+    return dict(zip(stamps.tolist(), plan.values(), strict=True))
 
 
 def _merging_rule(settings: Settings) -> tuple[object, ...]:

@@ -26,9 +26,11 @@ def delivery_of(columns: Columns, rows: Rows) -> Delivery:
 def history_of(series: Series, rows: Rows) -> dict[str, Any]:
     delivery = delivery_of(series.definition.columns, rows)
     targets = {name: Cells(values).listed() for name, values in delivery.targets.items()}
+    # As text, since the hash of an id is too large for a JavaScript number. Posted again, it names the same event.
+    events = [str(event - 1) if event else None for event in rows.events.tolist()]
     return {
         "version": series.version,
         "t": format_stamps(delivery.stamps, series.definition.settings.timezone),
         "y": targets.get(SOLE_TARGET, targets or []),
         "x": {name: cells.listed() for name, cells in delivery.covariates.items()},
-    }
+    } | ({"event_id": events} if any(events) else {})

@@ -178,8 +178,14 @@ def _plan_runs(series: Series, log: Log, draft: Draft, outcomes: list[Outcome], 
 
     steps = definition.steps_of(rows.stamps)
     step_starts = np.flatnonzero(starts_of_runs(steps))
+    # More history may follow the newest row just delivered, even in its own step, and must still find room.
+    frontier = max(
+        (each.newest_stamp for each in outcomes if isinstance(each, Receipt) and each.newest_stamp is not None),
+        default=rows.stamps[-1],
+    )
+    open_from = int(definition.steps_of(np.array([frontier]))[0])
     carry, snapshot_stage = base.carry, None
-    if trimmed := retention.steps_to_trim(len(step_starts)):
+    if trimmed := retention.steps_to_trim(len(step_starts), int(steps[step_starts].searchsorted(open_from))):
         cut = step_starts[trimmed]
         carry, observations = step_through(definition, carry, rows[:cut], steps[:cut])
         snapshot_stage = Stage(base.state, observations, carry)
@@ -191,7 +197,7 @@ def _plan_runs(series: Series, log: Log, draft: Draft, outcomes: list[Outcome], 
     if progress and (unseen := _unseen_by(progress, draft, observations)) is not None:
         stage = Stage(progress.state, unseen, carry)
 
-    kept = retention.compacted(definition, rows, steps)
+    kept = retention.compacted(definition, rows, steps, open_from)
     tally = Tally(len(kept), len(step_starts) - trimmed, 0, int(kept.stamps[-1]), int(steps[-1]))
     plan = Plan(series, outcomes, definition, tally, model=model, snapshot_stage=snapshot_stage, stage=stage)
     fresh_rows = series.tally.fresh_rows + len(kept) - len(log.rows)

@@ -19,13 +19,15 @@ DETAILED_ROWS, MOST_DETAILED_ROWS, DETAILED_STEPS = 16_384, 200_000, 48
 FRESH_ROWS = 4096
 
 
-def steps_to_trim(logged_steps: int) -> int:
-    return max(logged_steps - KEPT_STEPS, 0) // BLOCK * BLOCK
+def steps_to_trim(logged_steps: int, settled_steps: int) -> int:
+    """Whole blocks, and only of the settled steps, unless that would leave the log far too long."""
+    surplus = max(logged_steps - KEPT_STEPS, 0)
+    return min(surplus, max(settled_steps, surplus - 2 * KEPT_STEPS)) // BLOCK * BLOCK
 
 
 def is_due(tally: Tally) -> bool:
     """Whether the log must be read and written afresh."""
-    return steps_to_trim(tally.steps) > 0 or tally.fresh_rows > FRESH_ROWS
+    return tally.steps >= KEPT_STEPS + BLOCK or tally.fresh_rows > FRESH_ROWS
 
 
 def check_bounded(definition: Definition, rows: Rows) -> None:
@@ -57,13 +59,14 @@ def _readings_that_matter(rows: Rows, starts: Mask, rules: Integers) -> Mask:
     return np.asarray(keep)
 
 
-def compacted(definition: Definition, rows: Rows, steps: Integers) -> Rows:
-    """The log with its older events merged into one row a step, if it has grown large."""
+def compacted(definition: Definition, rows: Rows, steps: Integers, open_from: int) -> Rows:
+    """The log, if it has grown large, with its older events before the step `open_from` merged into one row a step."""
     starts = starts_of_runs(steps)
     if len(rows) <= DETAILED_ROWS:
         return rows
     newest = np.flatnonzero(starts)[-DETAILED_STEPS:]
     cut = newest[max(min(int(newest.searchsorted(len(rows) - MOST_DETAILED_ROWS)), len(newest) - 2), 0)]
+    cut = min(cut, steps.searchsorted(open_from))
     if starts[:cut].all():
         return rows
     old, starts, rules = rows[:cut], starts[:cut], rules_of(definition)

@@ -10,10 +10,11 @@ from motecast.service.series.delivery import Delivery, Receipt
 from motecast.service.series.placing import grid_for
 from motecast.service.series.record import Definition
 from motecast.service.series.rows import MERGED, Rows
-from motecast.service.timeline.stamps import DAY, MINUTE, SECOND, WEEK
-from motecast.service.timeline.zones import format_stamp
+from motecast.service.timeline.stamps import DAY, HOUR, MINUTE, SECOND, WEEK
+from motecast.service.timeline.zones import UTC, format_stamp
 
 FURTHEST_AHEAD = 50  # steps after the point before, for a point that is also past tomorrow
+_ENOUGH_TO_JUDGE = 50
 
 
 def end_of_tomorrow(now: int) -> int:
@@ -82,6 +83,23 @@ def remarks(definition: Definition, log: Rows, new_stamps: Integers, now: int) -
             f"The newest row, at {format_stamp(log.stamps[-1], definition.grid.zone)}, is far ahead of the clock and "
             "the other rows, and forecasts start after it. If it is a mistake, delete that observation."
         )
+    yield from _remarks_on_values(definition, log)
+    times_of_day = np.unique(log.stamps % DAY) if step.unit != "microsecond" and definition.grid.zone == UTC else []
+    if len(times_of_day) == 2 and np.ptp(times_of_day) in (HOUR, DAY - HOUR):
+        yield "These stamps move by an hour with the seasons. Set timezone, so that forecasts keep their local time."
     first, last = log.stamps[[0, -1]] / SECOND
     if 1700 <= first <= last <= 2200 or 17000101 <= first <= last <= 22001231:
         yield 'Numbers are read as epoch seconds, so these rows are in 1970. Give a year or date as text: "2026-03-01".'
+
+
+def _remarks_on_values(definition: Definition, log: Rows) -> Iterator[str]:
+    for column, values in zip(definition.columns, log.values.T, strict=True):
+        changes = np.diff(values[~np.isnan(values)])
+        if column.role != "target":
+            if len(changes) > 2 and not changes.any() and 2 * len(changes) < len(values):
+                yield f"{column.name!r} is either missing or always the same, so it has no effect. Post false or 0 too."
+        elif len(changes) >= _ENOUGH_TO_JUDGE:
+            if definition.settings.kind == "counter" and (changes < 0).mean() > 0.2:
+                yield "This counter falls too often for those to be resets. If it is not a counter, set kind to gauge."
+            elif definition.settings.kind != "counter" and changes.min() >= 0 and (changes > 0).mean() > 0.5:
+                yield "These values never fall. If they are a running total, kind=counter forecasts each step's increase."

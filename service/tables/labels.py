@@ -30,9 +30,13 @@ def _is_id(text: str) -> bool:
         return False
 
 
-def read_ids(column: Column) -> tuple[list[str], Integers, Mask]:
+def read_ids(columns: list[Column]) -> tuple[list[str], Integers, Mask]:
     """The ids, each row's index among them, and the rows whose id cannot be used."""
-    ids, codes = _labels(column)
+    ids, codes = _labels(columns[0])
+    for column in columns[1:]:
+        parts, part_codes = _labels(column)
+        pairs, codes = np.unique(codes.astype(np.int64) * len(parts) + part_codes, return_inverse=True)
+        ids = [f"{ids[pair // len(parts)]}/{parts[pair % len(parts)]}" for pair in pairs.tolist()]
     return ids, codes, ~np.array([_is_id(text) for text in ids])[codes]
 
 
@@ -53,6 +57,19 @@ def read_words(column: Column) -> tuple[Cells, Mask]:
     meanings = {level: _BOOLEANS[level.lower()] if is_boolean else i for i, level in enumerate(levels)}
     values = np.array([meanings.get(label, np.nan) for label in labels], np.float64)[codes]
     return Cells(values, None if is_boolean else tuple(levels)), is_bad
+
+
+def with_blanks_as_off(cells: Cells) -> Cells:
+    """People mark the days of a promotion and leave the others blank. Such blanks mean "none", not "unknown"."""
+    is_blank = np.isnan(cells.values)
+    if is_blank.all() or (cells.levels is None and (cells.values[~is_blank] != 1).any()):
+        return cells
+    # Blanks only before the first mark are a column that was added later.
+    since_first = is_blank[is_blank.argmin() :]
+    if len(since_first) < 10 or since_first.mean() < 0.5:
+        return cells
+    levels = cells.levels and tuple(dict.fromkeys([*cells.levels, "none"]))
+    return Cells(np.where(is_blank, levels.index("none") if levels else 0.0, cells.values), levels)
 
 
 def holds_booleans(sample: list[str]) -> bool:

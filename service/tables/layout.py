@@ -24,7 +24,7 @@ class Layout:
     """Columns by their number in the sheet."""
 
     time: list[int]  # one, or the date and the time of day
-    id: int | None
+    id: list[int]  # joined, if there are several
     event_id: int | None
     values: dict[int, dict[str, int]]  # each value column, with its covariates by name
     ignored: list[int]
@@ -152,14 +152,15 @@ def layout_of(sheet: Sheet, options: TableOptions, is_one_series: bool) -> Layou
     values = [header.named(name, "--value-column") for name in options.value_column]
     shared = [header.named(name, "--covariates") for name in options.covariates if wants_covariates]
     event_id = header.optional(options.event_id_column, "--event-id-column", ["event_id"])
-    id_column = header.optional(options.id_column, "--id-column", _ID_NAMES)
+    named_ids = (header.optional(name, "--id-column", _ID_NAMES) for name in options.id_column or [None])
+    id_columns = [column for column in named_ids if column is not None]
     time = _time_columns(header, options.time_column)
-    is_long = id_column is not None or is_one_series
+    is_long = bool(id_columns) or is_one_series
     has_counter = 0 in header.free and len(header.free) + len(values) > 1 and _is_row_counter(header, 0)
     counter = [header.take(0)] if has_counter else []
     header.free |= dict.fromkeys(values)
     owned = _owned_covariates(header)
-    values = [*map(header.take, values)] or _value_columns(header, options, time[0], id_column is not None, is_long)
+    values = [*map(header.take, values)] or _value_columns(header, options, time[0], bool(id_columns), is_long)
     if is_long and len(values) > 1 and not options.multivariate:
         raise InvalidError(
             f"{header.listed(values)} could each be the value; choose, as in --value-column "
@@ -174,7 +175,13 @@ def layout_of(sheet: Sheet, options: TableOptions, is_one_series: bool) -> Layou
         prefix = f"{sheet.names[value]}:" if options.multivariate and len(values) > 1 else ""
         own = {prefix + name: column for name, column in owned[value].items() if wants_covariates}
         covariates[value] = {sheet.names[column]: column for column in shared} | own
-    used = {*time, id_column, event_id, *values, *(column for each in covariates.values() for column in each.values())}
+    used = {
+        *time,
+        *id_columns,
+        event_id,
+        *values,
+        *(column for each in covariates.values() for column in each.values()),
+    }
     unused = [column for column in range(len(sheet.names)) if column not in used]
     ignored = [column for column in unused if column in counter or sheet.names[column] or header.sample(column)]
-    return Layout(time, id_column, event_id, covariates, ignored)
+    return Layout(time, id_columns, event_id, covariates, ignored)

@@ -15,7 +15,9 @@ NONE = "none"  # in place of a column's name
 class TableOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    id_column: str | None = Field(default=None, description="The column of series ids, or none. Default: unique_id.")
+    id_column: Names = Field(
+        default=(), description="The column of series ids, several to join with /, or none. Default: unique_id."
+    )
     time_column: Names = Field(
         default=(), max_length=2, description="The column of times, or two: date,time. Default: ds, or the only one."
     )

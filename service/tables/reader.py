@@ -69,7 +69,7 @@ def _roles(sheet: Sheet, layout: Layout, converted: _Converted) -> dict[str, lis
     levels = {column: converted[column][0].levels for column in layout.covariates}
     return {
         "time": names(*layout.time),
-        "id": names(layout.id),
+        "id": names(*layout.id),
         "event id": names(layout.event_id),
         "values": names(*layout.values),
         "covariates": [
@@ -86,25 +86,27 @@ def _table_of(sheet: Sheet, options: TableOptions, stem: str | None, sole_id: st
     faults.reject_timeless(layout.time, times.stamps == UNREADABLE)
     _release(sheet, layout.time)
     progress(0.5)
-    if layout.id is not None:
-        ids, codes, is_bad = labels.read_ids(sheet.columns[layout.id])
-        faults.reject([layout.id], is_bad, f"an id of 1 to {MAX_ID_LENGTH} printable characters")
+    if layout.id:
+        ids, codes, is_bad = labels.read_ids([sheet.columns[column] for column in layout.id])
+        faults.reject(layout.id, is_bad, f"an id of 1 to {MAX_ID_LENGTH} printable characters")
         faults.is_out |= is_bad
-        _release(sheet, [layout.id])
+        _release(sheet, layout.id)
     marks, columns, converted = _marks(sheet, layout, options), [*layout.values, *layout.covariates], _Converted()
     for column in columns:
         converted[column] = _converted(sheet, column, marks.get(column), faults)
+        if column not in layout.values:
+            converted[column] = labels.with_blanks_as_off(converted[column][0]), converted[column][1]
         progress(0.5 + 0.4 * len(converted) / len(columns))
     tags = times.is_local * np.int64(LOCAL)
     if layout.event_id is not None:
         tags |= labels.read_event_tags(sheet.columns[layout.event_id])
     _release(sheet, list(range(len(sheet.names))))
 
-    series, is_wide = [], layout.id is None and sole_id is None
+    series, is_wide = [], not layout.id and sole_id is None
     timed = Delivery(sheet.positions, times.stamps, tags, {}, {})
     for name, rows, is_bad in _groups(sheet, layout, timed, converted, options.multivariate):
         is_kept = ~(is_bad | faults.is_out)
-        if layout.id is None:
+        if not layout.id:
             if not (series_id := sole_id or (stem if options.multivariate else name)):
                 raise InvalidError("several targets need an id; give --id-column NAME, or post to one series")
             parts = [(checked_id(series_id), splitting.kept(rows, is_kept))]

@@ -39,13 +39,16 @@ def _future_of(rows: Delivery) -> PlannedFuture | None:
 
 
 def series_of(series_id: str, rows: Delivery, *, is_wide: bool, is_posted: bool) -> TableSeries | None:
-    """None if the rows hold no history. In a request an empty value is kept, as it may correct a stored one."""
+    """None if the rows hold no history. In a request an empty value is kept, as it may correct a stored one.
+
+    Posted rows with covariates and no value at all are given as both history and future; the stored series decides.
+    """
     later, earlier = rows.stamps[1:], rows.stamps[:-1]
     if (later < earlier).sum() > (later > earlier).sum():
         rows = rows.take(slice(None, None, -1))
     has_value = np.logical_or.reduce([~np.isnan(values) for values in rows.targets.values()])
     if not has_value.any():
-        return TableSeries(series_id, rows) if is_posted and not is_wide and len(has_value) else None
+        return TableSeries(series_id, rows, _future_of(rows)) if is_posted and not is_wide and len(has_value) else None
     limits = np.iinfo(np.int64)
     is_ahead = rows.stamps > rows.stamps.max(where=has_value, initial=limits.min)
     future = _future_of(rows.take(is_ahead)) if is_ahead.any() else None

@@ -21,6 +21,9 @@ class PlannedFuture(NamedTuple):
     is_local: bool  # the stamps are wall-clock times
     values: dict[str, list[float | str | None]]  # only the covariates that have some
 
+    def known(self, past_only: tuple[str, ...]) -> dict[str, list[float | str | None]]:
+        return {name: values for name, values in self.values.items() if name not in past_only}
+
     def instants(self, zone: str) -> Integers:
         """The stamps in a series of this zone."""
         rows = Rows.of(self.stamps, np.full(len(self.stamps), LOCAL * self.is_local), np.zeros((len(self.stamps), 0)))

@@ -21,7 +21,8 @@ _CLOCK_START = r"\d{1,2}(?::\d\d| ?[AaPp]\.?[Mm])"
 _DATE_AND_CLOCK = rf"(?s)^(?P<date>.*?)(?:(?:,?\s+(?:at |- )?|[T_])(?P<clock>{_CLOCK_START}.*))?$"
 _CLOCK = (
     r"(?i)^(?P<hour>\d{1,2})(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?)?"
-    r"[\s\x{202f}\x{a0}]*(?:(?P<half>[ap])\.?m\.?|uhr|h)?\s*"
+    "[\\s\N{NARROW NO-BREAK SPACE}\N{NO-BREAK SPACE}]*"
+    r"(?:(?P<half>[ap])\.?m\.?|uhr|h)?\s*"
     r"(?P<zone>(?:z|utc|gmt|cet|cest)?(?:(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?)?)$"
 )
 _ZONE_HOURS = {"cet": 1, "cest": 2}  # other abbreviations mean different zones in different places

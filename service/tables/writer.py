@@ -62,6 +62,7 @@ def history_lines(series_id: str, history: Mapping[str, Any]) -> Iterator[Line]:
         *(history["y"] if isinstance(history["y"], dict) else {"y": history["y"]}).items(),
         *history["x"].items(),
     ]
+    columns += [("event_id", history["event_id"])] if "event_id" in history else []
     yield ("unique_id", "ds", *(as_text(name) for name, _ in columns))
     for time, *cells in zip(history["t"], *(cells for _, cells in columns), strict=True):
         yield (

@@ -83,7 +83,7 @@ def test_a_range_query_is_paged_and_keeps_the_live_step(importer, client, name, 
     monkeypatch.setattr(range_query, "STEPS_PER_PAGE", 70)
     metric, start = f"m{name}_total", int(pd.Timestamp.now("UTC").floor("D").timestamp()) - 86_400
     series = Remote(client, f'{metric}{{job="a"}}')
-    series.configure(freq="min", aggregate="mean")
+    series.configure(freq="min", aggregate="mean", kind="counter")
     with prometheus_server(tmp_path, {}, {series.id: [(start + 15 * i, 30 * i) for i in range(1300)]}) as prometheus:
         importer().from_query(prometheus.url, metric, str(start), str(start + 300 * 60))
         with pytest.raises(ValueError, match="refused the query"):
@@ -97,3 +97,12 @@ def test_a_range_query_is_paged_and_keeps_the_live_step(importer, client, name, 
 def test_import_loads_neither_torch_nor_numba():
     script = "import sys, motecast.service.importing.sources; print({'torch', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_the_zero_that_closes_a_series_overwrites_nothing(importer, client, name, tmp_path):
+    stored, new = Remote(client, f"{name}b"), Remote(client, f"{name}c")
+    stored.post([5, 6, 7], step=86_400)
+    rows = [f"{name}a,2025-01-03,1", f"{stored.id},2025-01-01,5", f"{new.id},2025-01-01,2"]
+    (tmp_path / "a.csv").write_text("\n".join(["unique_id,ds,y", *rows]))
+    importer(gaps="zero", freq="D").from_file(tmp_path / "a.csv", TableOptions())
+    assert (stored.history()["y"], new.history()["y"]) == ([5, 6, 7], [2, 0])

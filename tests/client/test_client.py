@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import uuid
+from decimal import Decimal
 
 import httpx
 import numpy as np
@@ -74,6 +75,8 @@ def test_covariates_targets_and_plans(motecast, name):
     assert (with_promo["mean"] - without["mean"])[:2].tolist() == pytest.approx([30, 30], abs=3)
     motecast.plan(name, pd.DataFrame({"ds": with_promo["ds"][:2], "promo": True, "sky": "sun"}))
     pd.testing.assert_frame_equal(motecast.forecast(name, 2), with_promo)
+    with pytest.raises(ValueError, match="where the forecast has"):
+        motecast.forecast(name, 2, future=frame[["ds", "promo"]])
     assert motecast.paths(name, 2, count=5)["b"].shape == (2, 5)
 
 
@@ -105,7 +108,8 @@ def test_bad_rows_are_reported_by_their_labels(motecast, name):
     )
     receipt = motecast.observe(frame, name)
     assert (receipt.accepted, sorted(label for label, _ in receipt.rejected)) == (1, ["time", "value"])
-    assert len(motecast.observe(frame[1:], name).rejected) == 2
+    with pytest.warns(UserWarning, match="every row was rejected"):
+        assert len(motecast.observe(frame[1:], name).rejected) == 2
 
 
 def test_failures_name_their_cause(motecast, name):
@@ -127,3 +131,11 @@ def test_failures_name_their_cause(motecast, name):
 def test_the_client_loads_neither_torch_nor_numba():
     script = "import sys, motecast.client; print({'torch', 'numba', 'fastapi'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_a_new_series_takes_the_frames_zone_and_any_numbers(motecast, name):
+    days = pd.date_range("2026-03-01", periods=41, tz="Europe/Berlin")
+    motecast.observe(pd.DataFrame({"sold": [Decimal(17)] * 40}, days[:-1]), name)
+    assert motecast.forecast(name, 1).loc[0, ["ds", "0.5"]].tolist() == [days[-1], 17]
+    motecast.observe(pd.Series([17], days[-1:].tz_convert("Asia/Tokyo")), name)
+    assert motecast.describe(name)["timezone"] == "Europe/Berlin"

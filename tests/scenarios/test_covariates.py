@@ -174,3 +174,40 @@ def test_a_posted_table_stores_its_future_rows(client, heated):
     receipt = client.post(f"{heated.url}/observations", content=table, headers={"content-type": "text/csv"}).json()
     assert "planned future, which is stored" in receipt["notes"][0]
     assert_same_forecast(heated.forecast(1), heated.what_if(1, temp=12))
+
+
+def test_a_posted_table_without_values_is_a_plan_or_a_correction(client, heated):
+    def post(table):
+        return client.post(f"{heated.url}/observations", content=table, headers={"content-type": "text/csv"})
+
+    assert post(f"t,y,temp\n{START + 480 * HOUR},,12\n").json()["accepted"] == 0
+    assert_same_forecast(heated.forecast(1), heated.what_if(1, temp=12))
+    assert post(f"t,y,temp\n{START + 479 * HOUR},,12\n").json()["corrected"] == 1
+    assert post("t,y\nTotal,5\n").status_code == 422
+
+
+def test_a_plan_moves_with_zoneless_rows(series):
+    series.post_at([f"2026-01-01T0{hour}:00" for hour in range(5)], range(5), temp=range(5))
+    series.call("PUT", "/future", body={"future": {"temp": [5, 6]}})
+    series.configure(timezone="America/New_York")
+    assert series.call("GET", "/future") == {"t": series.forecast(2)["t"], "future": {"temp": [5, 6]}}
+
+
+@pytest.mark.parametrize("column", ["y", "temp"])
+def test_a_misreading_among_the_first_rows_spoils_no_effect(series, column):
+    rng = np.random.default_rng(0)
+    temperature = 10 + 5 * wandering(rng, 0.7, 300)
+    given = {"temp": temperature, "y": 50 + 2 * temperature + rng.standard_normal(300)}
+    given[column][2] = -9999
+    series.post(given["y"], step=DAY, temp=given["temp"])
+    assert mean_of(series.what_if(1, temp=20)) - mean_of(series.what_if(1, temp=10)) == pytest.approx(20, abs=2)
+
+
+def test_a_promoted_count_has_a_counts_spread(new_series):
+    def holds(rng):
+        series, promo = new_series(kind="count"), rng.random(400) < 0.15
+        series.post(rng.poisson(np.where(promo, 20, 2)), step=DAY, promo=promo)
+        low, high = quantiles_of(series.what_if(1, promo=True))[[0, -1], 0]
+        return low <= 17 and 23 <= high <= 38  # the true ones are 14 and 26
+
+    on_nine_seeds_of_ten(holds)

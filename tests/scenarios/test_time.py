@@ -248,3 +248,30 @@ def test_events_at_one_stamp_are_combined_within_a_request_and_told_apart_by_id(
     assert "still open" in series.forecast(status=409)["detail"]
     series.post([1], first=1, step=DAY)
     assert series.bands(1)[1, 0] == pytest.approx(15, rel=0.1)
+
+
+def test_history_in_pages_fits_before_a_nearly_full_log(new_series):
+    paged, direct, values = new_series(), new_series(), daily_cycle(5500, np.random.default_rng(0))
+    for first, end in ((3000, 5500), (0, 1000), (1000, 2000), (2000, 3000)):
+        assert paged.post(values[first:end], first)["accepted"] == end - first
+    direct.post(values)
+    assert_same_forecast(paged.forecast(), direct.forecast())
+
+
+def test_event_history_may_be_cut_within_a_step_after_live_data(new_series):
+    series, minutes = new_series(freq="D", aggregate="sum"), 2 * DETAILED_ROWS + 100
+    series.post([1440] * 60, first=30, step=DAY)
+    for first, count in ((0, minutes // 2), (minutes // 2, minutes // 2)):
+        assert series.post([1] * count, first, step=MINUTE)["accepted"] == count
+
+
+def test_the_history_of_events_can_be_posted_again(client, new_series):
+    series = new_series(freq="D", aggregate="sum")
+    series.post_rows([{"t": START, "y": 1, "event_id": name} for name in ("a", "b", None)])
+    table = client.get(f"{series.url}/observations?format=csv").content
+    assert (
+        client.post(f"{series.url}/observations", content=table, headers={"content-type": "text/csv"}).json()[
+            "duplicates"
+        ]
+        == 3
+    )

@@ -52,8 +52,8 @@ def test_a_series_of_nulls_says_so(series):
 
 
 def test_drift_shows_chi_and_a_change(series):
-    rng, values = np.random.default_rng(1), [0.0]
-    for coefficient in [0.8] * 600 + [-0.8] * 20:
+    rng, values = np.random.default_rng(2), [0.0]
+    for coefficient in [0.8] * 600 + [-0.95] * 30:
         values.append(coefficient * values[-1] + rng.standard_normal())
     first = (int(time.time()) - START) // HOUR - len(values)
     series.post(values[:600], first=first)

@@ -168,3 +168,13 @@ def test_a_request_hears_of_query_parameters_and_keeps_its_nulls():
 def test_reading_loads_neither_torch_nor_numba():
     script = "import sys, motecast.service.cli.reading, motecast.service.tables.checks; print(*sys.modules)"
     assert not {"torch", "numba"} & set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_several_columns_make_an_id_and_blanks_among_marks_mean_none(read):
+    rows = [
+        f"{store},007,2024-01-{day:02},1,{'x' * (day % 5 == 0)}" for store in ("Leeds", "York") for day in range(1, 21)
+    ]
+    options = {"id_column": "Store,SKU", "value_column": "Qty", "covariates": "Promo"}
+    leeds, york = read("\n".join(["Store,SKU,Date,Qty,Promo", *rows]), **options).series
+    assert (leeds.id, york.id) == ("Leeds/007", "York/007")
+    assert york.history.covariates["Promo"].listed()[:5] == ["none"] * 4 + ["x"]
