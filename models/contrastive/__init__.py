@@ -1,0 +1,1 @@
+"""Encoders that learn from unlabelled series by contrast: TS2Vec, CoST and TF-C."""
