@@ -58,7 +58,7 @@ def standardised(values: NDArray[Any]) -> Singles:
 
 
 def _z_scores(values: Floats) -> Floats:
-    ordered, trimmed = np.sort(values), max(len(values) // 100, len(values) >= 8)
+    ordered, trimmed = np.sort(values), max(len(values) // 100, int(len(values) >= 8))
     low, high = ordered[trimmed], ordered[-1 - trimmed]
     if low == high:  # the rare values are all that there is to see
         low, high = ordered[0], ordered[-1]
