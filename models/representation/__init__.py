@@ -1,0 +1,1 @@
+"""What a contrastive encoder is used for: embeddings, classes and anomaly scores."""
