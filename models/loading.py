@@ -16,6 +16,11 @@ def forecaster_of(saved: SavedModel, device: torch.device) -> Forecaster:
             return StreamingForecaster(saved, device)
         if saved.description["encoder"] in ENCODERS:
             return WindowedForecaster(saved, device)
+        if saved.description["encoder"] == "contrastive":
+            raise ModelError(
+                "it is a contrastive encoder, which does not forecast; "
+                "build a model on it with motecast train FILE --encoder DIR"
+            )
         raise ValueError(f"this release has no encoder {saved.description['encoder']!r}")
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ModelError(f"its description does not fit its weights ({error}); copy or train it again") from error

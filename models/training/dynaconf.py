@@ -2,20 +2,21 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from motecast.models.contrastive.loading import load_encoder
 from motecast.models.errors import ModelError
 from motecast.models.folders import SavedModel
 from motecast.models.training.checkpoints import Checkpoint
 from motecast.models.training.corpus import Corpus, Example
 from motecast.models.training.stages import DynamicStage, StaticStage
 from motecast.models.training.validation import validation_crps
-from motecast.models.windowed.encoders import HEADS
+from motecast.models.windowed.encoders import HEADS, PRETRAINED, Pretrained
 from motecast.models.windowed.forecaster import Weights
 
 STAGES = ("static", "dynamic")
@@ -31,6 +32,8 @@ class Recipe:
     patience: int = 6  # rounds without a better validation CRPS that end a stage
     held_out: float = 0.2  # the share of each series that validates
     seed: int = 0
+    pretrained: Path | None = None  # the folder of the encoder "pretrained"; by default the shipped one
+    fine_tune: bool = False  # or else that encoder stays frozen
 
 
 @dataclass
@@ -55,8 +58,14 @@ class Training:
         self.recipe = recipe
         self.corpus = Corpus.of(examples, recipe.encoder, recipe.window, recipe.width, recipe.held_out)
         with torch.random.fork_rng(devices=[]):
+            self._source = None
+            if recipe.encoder == PRETRAINED:
+                source, self._source = load_encoder(recipe.pretrained, device)
+                self.corpus = replace(self.corpus, design=replace(self.corpus.design, pretrained=source.description()))
             torch.manual_seed(recipe.seed)
             self.weights = Weights(self.corpus.design).to(device)
+            if isinstance(encoder := self.weights.network.encoder, Pretrained):
+                encoder.backbone.requires_grad_(recipe.fine_tune).load_state_dict(source.state_dict())
             static, dynamic = (
                 StaticStage(self.corpus, self.weights),
                 DynamicStage(self.corpus, self.weights, recipe.posterior),
@@ -65,7 +74,7 @@ class Training:
         self._best = {stage: copy.deepcopy(self.weights) for stage in STAGES}
         self.checkpoint = Checkpoint(
             folder,
-            asdict(recipe) | {"data": self.corpus.digest()},
+            asdict(recipe) | {"data": self.corpus.digest(), "pretrained": self._source},
             {"weights": self.weights, "posteriors": dynamic.all_posteriors, **self._best},
             {"static": static.network_optimiser, "network": dynamic.network_optimiser, "chi": dynamic.chi_optimiser},
         )
@@ -113,5 +122,7 @@ class Training:
             "rounds": progress.best_round,
             "validation_crps": progress.best_crps,
         }
+        if self._source:
+            training |= {"pretrained_from": self._source, "fine_tuned": self.recipe.fine_tune}
         description = asdict(self.corpus.design) | {"adapts": stage == "dynamic", "training": training}
         return SavedModel(description, self._best[stage].state_dict(), stage)

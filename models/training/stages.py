@@ -10,11 +10,13 @@ from motecast.models.training import warm_start
 from motecast.models.training.corpus import Corpus
 from motecast.models.training.elbo import Timing, blocks_of, elbo, log_likelihood, noise_for
 from motecast.models.training.posteriors import POSTERIORS, GatedPosterior
+from motecast.models.windowed.encoders import Pretrained
 from motecast.models.windowed.forecaster import Weights
 from motecast.models.windowed.tape import singles
 
 BATCH = 128
 TURN = 10  # steps of one optimiser before the other has its turn
+_FINE_TUNING_SHARE = 0.1  # of the learning rate, for pretrained weights
 _MOST_REGRESSED = 16_384  # observations
 
 
@@ -23,7 +25,13 @@ class _Stage:
         self.tape, self.weights, self.network = corpus.tape, weights, weights.network
         self.window, self.device = corpus.design.window, weights.network.linear.device
         self.outcomes = singles(corpus.tape.outcomes, self.device)
-        self.network_optimiser = Adam(self.network.parameters(), network_rate, fused=True)
+        encoder = self.network.encoder
+        inherited = set(encoder.backbone.parameters()) if isinstance(encoder, Pretrained) else set()
+        groups = [
+            {"params": [each for each in self.network.parameters() if (each in inherited) == is_inherited], "lr": rate}
+            for is_inherited, rate in ((False, network_rate), (True, _FINE_TUNING_SHARE * network_rate))
+        ]
+        self.network_optimiser = Adam(groups, fused=True)
 
     def fit_network(self, observed: Integers, chi: Tensor | None, steps: int, rng: np.random.Generator) -> None:
         """Raise the likelihood of random batches, given samples of χ [sample, observation, target, feature]."""
@@ -37,7 +45,8 @@ def _ascend(optimiser: Adam, objective: Tensor, largest_gradient: float | None =
     optimiser.zero_grad()
     torch.autograd.backward(-objective)
     if largest_gradient:
-        nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], largest_gradient, foreach=True)
+        parameters = [each for group in optimiser.param_groups for each in group["params"]]
+        nn.utils.clip_grad_norm_(parameters, largest_gradient, foreach=True)
     optimiser.step()
 
 

@@ -1,7 +1,7 @@
 """What a windowed model is, apart from its weights, and which series it can serve."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -56,12 +56,13 @@ class Design:
     covariate_centres: tuple[float, ...]
     covariate_scales: tuple[float, ...]
     persistence: tuple[float, ...]  # of each target, then each covariate: what a stand-in keeps of the last value
+    pretrained: dict[str, Any] | None = None  # the description of the contrastive encoder inside, if there is one
 
     @classmethod
     def of(cls, description: Mapping[str, Any]) -> "Design":
-        given = (description[field.name] for field in fields(cls))
+        given = (description[field.name] for field in fields(cls) if field.name != "pretrained")
         values: list[Any] = [tuple(value) if isinstance(value, list) else value for value in given]
-        design = cls(*values)
+        design = replace(cls(*values), pretrained=description.get("pretrained"))
         counts = {len(design.covariates), len(design.covariate_centres), len(design.covariate_scales)}
         if counts != {len(design.persistence) - len(design.targets)} or min(design.window, design.memory) < 1:
             raise ValueError("its sizes contradict each other")

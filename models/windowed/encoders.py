@@ -8,9 +8,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from motecast.models.contrastive.loading import build_encoder
+from motecast.models.representation.channels import read_targets, readings_for
 from motecast.models.windowed.design import Design
 
 HEADS = 4
+PRETRAINED = "pretrained"
 _KNEE = 8.0
 
 
@@ -80,9 +83,30 @@ class Transformer(Encoder):
         return torch.tanh(self.layers(tokens)[:, -1])
 
 
+class Pretrained(Encoder):
+    """A contrastive encoder reads the targets, and one new layer joins its features with the covariates."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design.width)
+        if design.pretrained is None:
+            raise ValueError("it does not describe its pretrained encoder")
+        # Dropout and random masks belong to pretraining: here a window always gives the same features.
+        self.backbone, self.targets = build_encoder(design.pretrained).eval(), len(design.targets)
+        features = readings_for(self.backbone.channels, self.targets) * self.backbone.size
+        self.join = nn.Linear(features + design.window * len(design.covariates) + design.context_size, self.size)
+
+    def forward(self, window: Tensor, context: Tensor) -> Tensor:
+        features = read_targets(self.backbone.last, self.backbone.channels, window[..., : self.targets])
+        features = nn.functional.layer_norm(features, features.shape[2:])
+        return torch.tanh(
+            self.join(torch.cat([features.flatten(1), window[..., self.targets :].flatten(1), context], 1))
+        )
+
+
 ENCODERS: dict[str, Callable[[Design], Encoder]] = {
     "pointwise": Pointwise,
     "mlp": Perceptron,
     "lstm": Recurrent,
     "transformer": Transformer,
+    PRETRAINED: Pretrained,
 }

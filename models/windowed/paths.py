@@ -67,8 +67,9 @@ class PathSampler:
         centre, paths = torch.zeros(series, PATHS, targets, device=self.device), []
         for step, chi in zip(range(horizon), self._course(launch.draws[..., :-1]), strict=False):
             context = launch.context[:, step].repeat_interleave(PATHS, 0)
-            reading = self.network.forward(Inputs(window, context, roughness, missed * (step == 0)))
-            mean, deviation, features = (part.unflatten(0, (series, PATHS)) for part in reading)
+            # At the first step a series' paths still share their window, so it is read once.
+            inputs = Inputs(window, context, roughness, 0 * missed) if step else launch.inputs
+            mean, deviation, features = (part.unflatten(0, (series, -1)) for part in self.network.forward(inputs))
             innovation = (chi * features).sum(-1) + launch.draws[..., -1] * self._shocks[step][self._dealt]
             value = (centre + (mean + deviation * innovation).clamp(-FARTHEST, FARTHEST)).maximum(
                 launch.floors[:, None]

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from motecast.service.cli.console import progress, say
+from motecast.service.cli.encoder_options import FineTune
 from motecast.service.cli.options import Device, DeviceName, File, with_model_options
 from motecast.service.errors import InvalidError
 from motecast.service.series.settings import Settings
@@ -20,6 +21,7 @@ class EncoderName(StrEnum):
     mlp = "mlp"
     lstm = "lstm"
     transformer = "transformer"
+    pretrained = "pretrained"
 
 
 class PosteriorName(StrEnum):
@@ -27,13 +29,34 @@ class PosteriorName(StrEnum):
     iaf = "iaf"
 
 
+def _encoder_of(given: str, *, fine_tune: bool) -> tuple[str, Path | None]:
+    """The kind of encoder, and the folder of a pretrained one that is not the shipped one."""
+    if given not in list(EncoderName):
+        if not given or not Path(given).is_dir():
+            raise InvalidError(
+                f"--encoder {given} is neither one of {', '.join(EncoderName)} nor a folder that pretrain wrote"
+            )
+        return EncoderName.pretrained.value, Path(given)
+    if fine_tune and given != EncoderName.pretrained:
+        raise InvalidError(f"--fine-tune needs a pretrained encoder, and {given} starts from nothing; leave it out")
+    return given, None
+
+
 @with_model_options
 def train(
     file: File,
-    encoder: Annotated[EncoderName, typer.Option(help="What reads the window. Try mlp first.")],
+    encoder: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME|DIR",
+            help=f"What reads the window: {', '.join(EncoderName)} (the shipped TS2Vec), "
+            "or a folder that pretrain wrote. Try mlp first.",
+        ),
+    ],
     output: Annotated[Path, typer.Option(file_okay=False, metavar="DIR", help="The model's folder.")],
     settings: Settings,
     layout: TableOptions,
+    fine_tune: FineTune = False,
     posterior: Annotated[
         PosteriorName, typer.Option(help="Over χ in training: gated autoregressive, or inverse autoregressive flow.")
     ] = PosteriorName.gated,
@@ -53,6 +76,8 @@ def train(
     device: Device = DeviceName.auto,
 ) -> None:
     """Train a model on a file, and backtest it beside the default. If it is interrupted, the same command goes on."""
+    kind, pretrained = _encoder_of(encoder, fine_tune=fine_tune)
+
     from motecast.models.folders import save_model
     from motecast.models.training.dynaconf import Recipe, Training
     from motecast.service.catalogue import DEFAULT
@@ -62,6 +87,8 @@ def train(
 
     if settings.model != DEFAULT:
         raise InvalidError("train starts from nothing, so --model does not apply; name the new model with --output")
+    if pretrained and pretrained.resolve() == output.resolve():
+        raise InvalidError(f"--output {output} is the encoder's folder; give the model its own")
     training.check_output(output, overwrite=overwrite)
     steps_ahead = None if horizon is None else files.horizon_of(horizon)
     histories = files.histories_of(read_table(file, layout), settings)
@@ -70,7 +97,7 @@ def train(
     tours = files.each_usable(histories, plan.tour_of)
     catalogue, _ = files.catalogue_for(DEFAULT, device)
 
-    recipe = Recipe(encoder.value, posterior.value, window, width, rounds, seed=seed)
+    recipe = Recipe(kind, posterior.value, window, width, rounds, seed=seed, pretrained=pretrained, fine_tune=fine_tune)
     run = Training(list(map(training.example_of, tours)), recipe, output, catalogue.device)
     verb = "Resuming" if run.is_resumed else "Training"
     say(f"{verb} on {len(tours)} series, with a window of {run.corpus.design.window} steps.")

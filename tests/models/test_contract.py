@@ -23,7 +23,13 @@ CASES = {
     "seasonal naive": (SeasonalNaive, 2, 0),
     **{
         encoder: (partial(small_forecaster, encoder, *sizes), *sizes)
-        for encoder, sizes in {"pointwise": (3, 2), "mlp": (1, 0), "lstm": (2, 1), "transformer": (1, 1)}.items()
+        for encoder, sizes in {
+            "pointwise": (3, 2),
+            "mlp": (1, 0),
+            "lstm": (2, 1),
+            "transformer": (1, 1),
+            "pretrained": (2, 1),
+        }.items()
     },
 }
 
