@@ -21,6 +21,8 @@ class ServerConfig(BaseSettings):
     workers: int = Field(default=1, ge=1, description="Processes. Default: 1.")
     device: Device = Field(default="auto", description="Where the networks run. Default: auto.")
     models: Path | None = Field(default=None, description="A folder of trained models that series can choose.")
+    encoder: Path | None = Field(default=None, description="For embeddings: a folder that pretrain wrote.")
+    embeddings: Literal["on", "off"] = Field(default="on", description="Off stops their background refresh.")
     remote_write_series: int = Field(
         default=10_000, ge=0, description="The most series that Prometheus' remote write may make. Default: 10000."
     )

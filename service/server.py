@@ -45,6 +45,12 @@ def serve(config: ServerConfig) -> None:
         from motecast.models.devices import choose_device
 
         choose_device(config.device)
+    if config.encoder:
+        import torch
+
+        from motecast.models.contrastive.loading import load_encoder
+
+        load_encoder(config.encoder, torch.device("cpu"))
     _check_port(config)
     # uvicorn raises the signal again once it has drained, which would otherwise skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
 
 import torch
@@ -13,14 +13,17 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from motecast.models.contrastive.loading import load_encoder
 from motecast.models.devices import choose_device
-from motecast.service.api import forecasting, managing, metrics, observing, receiving
+from motecast.service.api import forecasting, managing, metrics, observing, receiving, similarity
 from motecast.service.api.exchange import engine_of, json_response
 from motecast.service.catalogue import Catalogue
 from motecast.service.config import ServerConfig
 from motecast.service.engine.engine import Engine
 from motecast.service.engine.warming import warm_up
 from motecast.service.errors import MotecastError, UnavailableError
+from motecast.service.similarity.refresher import refreshing
+from motecast.service.similarity.search import Search
 from motecast.service.store.store import Store
 
 operations = APIRouter(tags=["operations"])
@@ -87,8 +90,10 @@ def create_app(config: ServerConfig | None = None) -> FastAPI:
         )
         warm_up(catalogue)
         app.state.engine, app.state.config = Engine(store, catalogue), settings
+        app.state.search = Search(store, *load_encoder(settings.encoder, catalogue.device))
         gc.freeze()  # or every full collection walks all of torch and numba, and stalls requests
-        yield
+        async with refreshing(app.state.search) if settings.embeddings == "on" else nullcontext():
+            yield
         await store.close()
 
     app = FastAPI(
@@ -99,7 +104,14 @@ def create_app(config: ServerConfig | None = None) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
     )
-    for router in (observing.router, forecasting.router, managing.router, receiving.router, operations):
+    for router in (
+        observing.router,
+        forecasting.router,
+        managing.router,
+        receiving.router,
+        similarity.router,
+        operations,
+    ):
         app.include_router(router)
     for kind in (MotecastError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _explain)

@@ -66,6 +66,7 @@ class Store:
     def __init__(self, url: str) -> None:
         pool = BlockingConnectionPool.from_url(url, socket_timeout=TIMEOUT_SECONDS, timeout=TIMEOUT_SECONDS)
         self.redis: Any = Redis.from_pool(pool)
+        self.writes = 0  # by this worker; derived data is refreshed only after this has moved
         self._load, self._commit, self._admit = (
             self.redis.register_script(files(__package__).joinpath(f"{name}.lua").read_bytes())
             for name in ("load", "commit", "admit")
@@ -104,6 +105,7 @@ class Store:
         keys = [key for commit, _ in writes for key in keys_of(commit.after.id)]
         stored = await self._commit(keys, [*(part for _, parts in writes for part in parts), holder])
         await self._index([commit.after.id for commit, _ in writes if not commit.before.version])
+        self.writes += 1
         return [bool(each) for each in stored]
 
     async def lease(self, ids: Sequence[str], holder: str, seconds: float) -> None:
@@ -123,6 +125,7 @@ class Store:
         await self.redis.zrem(_index_of(series_id), series_id)
         if await self.redis.exists(keys_of(series_id)[0]):  # made again in the meantime
             await self._index([series_id])
+        self.writes += 1
         return bool(existed)
 
     async def ids(self, prefix: str, after: str | None, limit: int) -> list[str]:

@@ -1,0 +1,1 @@
+"""Embeddings of stored series, kept apart from the update path, and the search among them."""

@@ -1,0 +1,79 @@
+"""The background task that keeps embeddings current, in the time that requests leave."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from redis import RedisError
+
+from motecast.service.similarity.index import KEYS
+from motecast.service.similarity.search import Search
+
+IDLE_SHARE, BUSY_SHARE = 0.2, 0.02  # of the worker's time
+REPAIR_SECONDS = 600  # finds the writes of a worker that stopped before its own sweep
+_BUSY = 0.2  # the share of a rest that requests must fill
+_BETWEEN_SWEEPS, _LONGEST_REST = 1.0, 2.0  # seconds
+_PAGE, _BATCH = 128, 16  # series checked, and embedded, at a time
+_TURN_KEY, _TURN_SECONDS = "motecast:embeddings:turn", 10
+
+
+@asynccontextmanager
+async def paced() -> AsyncIterator[None]:
+    """Rest after a piece of work, and for much longer if the worker turns out to have requests to serve."""
+    started = time.monotonic()
+    yield
+    worked, used = time.monotonic() - started, time.process_time()
+    await asyncio.sleep(rest := min(worked * (1 / IDLE_SHARE - 1), _LONGEST_REST))
+    if time.process_time() - used > _BUSY * rest:
+        await asyncio.sleep(min(worked * (1 / BUSY_SHARE - 1), _LONGEST_REST) - rest)
+
+
+async def _catch_up(search: Search, ids: Sequence[str]) -> None:
+    async with paced():
+        outdated = await search.index.outdated(ids)
+    for start in range(0, len(outdated), _BATCH):
+        # Workers take turns, and each checks again in its own, so that no series is embedded twice.
+        async with paced(), search.store.redis.lock(_TURN_KEY, timeout=_TURN_SECONDS):
+            await search.refresh(outdated[start : start + _BATCH])
+
+
+async def sweep(search: Search) -> None:
+    """Visit every series, then the entries that no series was found for."""
+    seen, cursor = set[str](), None
+    while page := await search.store.ids("", cursor, _PAGE):
+        await _catch_up(search, page)
+        seen.update(page)
+        cursor = page[-1]
+    left_over = []
+    for start in range(0, len(KEYS), _BATCH):
+        async with paced():
+            left_over += [each for each in await search.index.ids_in(KEYS[start : start + _BATCH]) if each not in seen]
+    for start in range(0, len(left_over), _PAGE):
+        await _catch_up(search, left_over[start : start + _PAGE])
+
+
+async def _keep_current(search: Search) -> None:
+    swept_writes, repair_at = None, 0.0
+    while True:
+        await asyncio.sleep(_BETWEEN_SWEEPS)
+        if (writes := search.store.writes) == swept_writes and time.monotonic() < repair_at:
+            continue
+        try:
+            await sweep(search)
+        except (RedisError, OSError):
+            continue  # requests report that Redis is away
+        except Exception:
+            logging.getLogger(__name__).exception("The embeddings could not be refreshed.")
+        swept_writes, repair_at = writes, time.monotonic() + REPAIR_SECONDS
+
+
+@asynccontextmanager
+async def refreshing(search: Search) -> AsyncIterator[None]:
+    task = asyncio.create_task(_keep_current(search))
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
