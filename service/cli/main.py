@@ -5,8 +5,11 @@ import sys
 import typer
 
 from motecast.models.errors import ModelError
+from motecast.service.cli.anomalies import anomalies
 from motecast.service.cli.backtest import backtest
+from motecast.service.cli.classify import classify
 from motecast.service.cli.console import say
+from motecast.service.cli.embed import embed
 from motecast.service.cli.forecast import forecast
 from motecast.service.cli.importing import import_series
 from motecast.service.cli.options import with_model_options
@@ -32,7 +35,7 @@ def serve(config: ServerConfig) -> None:
     server.serve(config)
 
 
-for command in (serve, forecast, backtest, train, pretrain):
+for command in (serve, forecast, backtest, train, pretrain, embed, classify, anomalies):
     app.command()(command)
 app.command("import")(import_series)
 
