@@ -203,4 +203,5 @@ class TFCObjective(Objective[TFC]):
 
 def objective_for(encoder: ContrastiveEncoder, recipe: Recipe) -> Objective[Any]:
     kinds: dict[str, type[Objective[Any]]] = {"ts2vec": TS2VecObjective, "cost": CoSTObjective, "tfc": TFCObjective}
-    return (SummaryObjective if recipe.summarises else kinds[recipe.method])(encoder, recipe)
+    kind: type[Objective[Any]] = SummaryObjective if recipe.summarises else kinds[recipe.method]
+    return kind(encoder, recipe)

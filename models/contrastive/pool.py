@@ -49,7 +49,7 @@ class Pool:
         self.fingerprint = digest.hexdigest()[:16]
 
     def samples(self, rng: Generator, count: int, mixup: float) -> list[Sample]:
-        """With `mixup` α > 0, each has a partner from another data set, and a share drawn from Beta(α, α)."""
+        """With mixup, each has a partner from another data set, and a share drawn from Beta(mixup, mixup)."""
         sets = len(self._datasets)
         sources = rng.integers(sets, size=count)
         series = self._series(rng, sources.tolist())

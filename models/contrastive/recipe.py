@@ -19,7 +19,7 @@ class Recipe:
     width: int = 64
     depth: int = 10
     steps: int = 200
-    mixup: float = MIXUP  # α, or 0 for none
+    mixup: float = MIXUP  # both parameters of the Beta distribution, or 0 for none
     summarises: bool = False
     seed: int = 0
 
