@@ -26,6 +26,7 @@ class ServerConfig(BaseSettings):
     remote_write_series: int = Field(
         default=10_000, ge=0, description="The most series that Prometheus' remote write may make. Default: 10000."
     )
+    demo: bool = Field(default=False, description="Stream synthetic series that drift, into a temporary store.")
 
     def as_environment(self) -> dict[str, str]:
         return {f"MOTECAST_{name.upper()}": str(value) for name, value in self if value is not None}

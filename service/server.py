@@ -55,7 +55,14 @@ def serve(config: ServerConfig) -> None:
     # uvicorn raises the signal again once it has drained, which would otherwise skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
-        if config.redis_url:
+        if config.demo:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="motecast-demo-")))
+            config = config.model_copy(update={"redis_url": stack.enter_context(embedded_redis(folder))})
+            print(
+                "This is a demo: all its data is temporary, and neither --data-dir nor --redis-url is used.",
+                file=sys.stderr,
+            )
+        elif config.redis_url:
             _check_redis(config.redis_url)
         else:
             config = config.model_copy(update={"redis_url": stack.enter_context(embedded_redis(config.data_dir))})

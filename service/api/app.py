@@ -7,7 +7,6 @@ from importlib.metadata import version
 
 import torch
 from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -19,6 +18,8 @@ from motecast.service.api import forecasting, managing, metrics, observing, rece
 from motecast.service.api.exchange import engine_of, json_response
 from motecast.service.catalogue import Catalogue
 from motecast.service.config import ServerConfig
+from motecast.service.dashboard import routes as dashboard
+from motecast.service.demo import streaming_demo
 from motecast.service.engine.engine import Engine
 from motecast.service.engine.warming import warm_up
 from motecast.service.errors import MotecastError, UnavailableError
@@ -46,11 +47,6 @@ async def ready(request: Request) -> Response:
 async def prometheus_metrics() -> Response:
     """Metrics for Prometheus."""
     return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
-
-
-@operations.get("/", include_in_schema=False)
-async def home() -> Response:
-    return RedirectResponse("docs")
 
 
 async def _explain(request: Request, error: Exception) -> Response:
@@ -92,7 +88,10 @@ def create_app(config: ServerConfig | None = None) -> FastAPI:
         app.state.engine, app.state.config = Engine(store, catalogue), settings
         app.state.search = Search(store, *load_encoder(settings.encoder, catalogue.device))
         gc.freeze()  # or every full collection walks all of torch and numba, and stalls requests
-        async with refreshing(app.state.search) if settings.embeddings == "on" else nullcontext():
+        async with (
+            refreshing(app.state.search) if settings.embeddings == "on" else nullcontext(),
+            streaming_demo(app, store) if settings.demo else nullcontext(),
+        ):
             yield
         await store.close()
 
@@ -111,6 +110,7 @@ def create_app(config: ServerConfig | None = None) -> FastAPI:
         receiving.router,
         similarity.router,
         operations,
+        dashboard.router,
     ):
         app.include_router(router)
     for kind in (MotecastError, HTTPException, ClientDisconnect):
