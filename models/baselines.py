@@ -43,12 +43,10 @@ class SeasonalNaive:
         return State(shape, memory.ravel())
 
     def update(self, states: Sequence[State], observations: Sequence[Observations]) -> list[Updated]:
-        updated = []
-        for (shape, buffer), observed in zip(states, observations, strict=True):
-            memories = buffer.reshape(len(shape.targets), -1).copy()
-            for memory, values in zip(memories, observed.values.T.copy(), strict=True):
+        updated = [Updated.blank(state, observed.values) for state, observed in zip(states, observations, strict=True)]
+        for ((shape, buffer), *_), observed in zip(updated, observations, strict=True):
+            for memory, values in zip(buffer.reshape(len(shape.targets), -1), observed.values.T.copy(), strict=True):
                 _absorb(memory, observed.clocks, values)
-            updated.append(Updated(State(shape, memories.ravel()), np.zeros(observed.values.shape)))
         return updated
 
     def paths(self, states: Sequence[State], futures: Sequence[Future]) -> Tensor:

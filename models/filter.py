@@ -185,13 +185,15 @@ def run(particles: Particles, prior: Prior, features: Floats, innovations: Float
 
 
 @kernel
-def expected_innovation(particles: Particles, features: Floats) -> float:
-    total = 0.0
+def expected_innovation(particles: Particles, features: Floats) -> tuple[float, float]:
+    """Its mean, and the deviation of its noise."""
+    total = noise = 0.0
     for particle in particles:
         weight = np.exp(np.float64(particle[LOG_WEIGHT]))
         for a, feature in enumerate(features):
             total += weight * particle[MEAN + a] * feature
-    return total
+        noise += weight * particle[NOISE]
+    return total, np.sqrt(noise)
 
 
 @kernel

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import numpy as np
 from torch import Tensor
 
 from motecast.models.arrays import Floats, Integers
@@ -54,9 +55,20 @@ class Future(NamedTuple):
     covariates: Floats  # [horizon, covariate]; NaN where unknown
 
 
+BAND_LEVELS = (0.1, 0.5, 0.9)
+
+
 class Updated(NamedTuple):
     state: State
     surprises: Floats  # [n, target]; each value's distance from its forecast, in standard deviations
+    bands: Floats  # [n, target, level]; that forecast's quantiles at `BAND_LEVELS`, or NaN if there was none
+    plain: Floats  # [n, target]; the values less the effects of the covariates, as far as the model separates them
+
+    @classmethod
+    def blank(cls, state: State, values: Floats) -> "Updated":
+        """With a copy of the state, for a model to fill in."""
+        bands = np.full((*values.shape, len(BAND_LEVELS)), np.nan)
+        return cls(State(state.shape, state.buffer.copy()), np.zeros(values.shape), bands, values.copy())
 
 
 class Belief(NamedTuple):

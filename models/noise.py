@@ -10,9 +10,9 @@ from scipy.special import ndtri
 
 from motecast.models.arrays import Floats, Integers
 from motecast.models.filter import Prior
+from motecast.models.limits import MAX_HORIZON
 
 PATHS = 512
-MAX_HORIZON = 4096
 
 # An impulse response is a weighted sum of these geometric decays.
 DECAYS = np.array([0.0, -0.6, 0.5, 0.8, 0.94, 0.99, 1.0])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from motecast.models.drift.monitored import Monitored
 from motecast.models.errors import ModelError
 from motecast.models.folders import DESCRIPTION_FILE, SHIPPED, WEIGHTS_FILE, read_model
 from motecast.models.forecaster import Forecaster
@@ -17,7 +18,7 @@ RECHECK_SECONDS = 1.0
 
 
 class _Loaded(NamedTuple):
-    forecaster: Forecaster
+    forecaster: Monitored
     description: dict[str, Any]
     file_times: tuple[int, ...]
     checked_at: float
@@ -30,7 +31,7 @@ class Catalogue:
         self.device = device
         self.folder = folder
         self._loaded: dict[str, _Loaded] = {}
-        self._added: dict[str, Forecaster] = {}
+        self._added: dict[str, Monitored] = {}
         self._fixed_folders = {DEFAULT: SHIPPED / DEFAULT}
 
     def folders(self) -> dict[str, Path]:
@@ -47,12 +48,12 @@ class Catalogue:
 
     def add(self, name: str, forecaster: Forecaster) -> None:
         """Offer a model that has no folder, such as a baseline."""
-        self._added[name] = forecaster
+        self._added[name] = Monitored(forecaster)
 
-    def get(self, name: str) -> Forecaster:
+    def get(self, name: str) -> Monitored:
         return self._added.get(name) or self._load(name).forecaster
 
-    def find(self, name: str) -> Forecaster | None:
+    def find(self, name: str) -> Monitored | None:
         try:
             return self.get(name)
         except NotReadyError:
@@ -80,7 +81,7 @@ class Catalogue:
         if loaded is None or loaded.file_times != file_times:
             try:
                 saved = read_model(folders[name])
-                loaded = _Loaded(forecaster_of(saved, self.device), saved.description, file_times, now)
+                loaded = _Loaded(Monitored(forecaster_of(saved, self.device)), saved.description, file_times, now)
             except ModelError as error:
                 raise NotReadyError(f"model {name!r} cannot be used: {error}") from None
         self._loaded[name] = loaded._replace(checked_at=now)

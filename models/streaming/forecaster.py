@@ -13,11 +13,11 @@ from motecast.models import filter, noise
 from motecast.models.arrays import Floats
 from motecast.models.filter import Prior
 from motecast.models.folders import SavedModel
-from motecast.models.forecaster import Belief, Future, Observations, Shape, State, Updated
+from motecast.models.forecaster import BAND_LEVELS, Belief, Future, Observations, Shape, State, Updated
 from motecast.models.streaming import chi, effects, featureless, partners, passes
 from motecast.models.streaming.effect_paths import effects_in_units, with_effects
 from motecast.models.streaming.features import CENTRE, FLOOR, RESTING, SCALE, WHOLE
-from motecast.models.streaming.knots import MEDIAN_KNOT, score_of
+from motecast.models.streaming.knots import MEDIAN_KNOT, score_of, value_at
 from motecast.models.streaming.memory import LAYOUT, Memory, blank_state, effects_of, memory_of, partners_of
 from motecast.models.streaming.network import StreamingNetwork
 from motecast.models.streaming.partners import SIGNAL_NAMES, SIGNALS
@@ -26,6 +26,7 @@ from motecast.models.streaming.paths import Joint, PathSampler, Starts
 
 # Values in a network call. More would only leave the processor's cache.
 ROWS_PER_CALL = 512
+_BAND_SCORES = ndtri(BAND_LEVELS).astype(np.float32)
 
 
 class _Piece(NamedTuple):
@@ -85,10 +86,7 @@ class StreamingForecaster:
 
     @torch.inference_mode()
     def update(self, states: Sequence[State], observations: Sequence[Observations]) -> list[Updated]:
-        updated = [
-            Updated(State(state.shape, state.buffer.copy()), np.empty(observed.values.shape))
-            for state, observed in zip(states, observations, strict=True)
-        ]
+        updated = [Updated.blank(state, observed.values) for state, observed in zip(states, observations, strict=True)]
         for pieces in _calls(observations):
             readings, outcomes = Readings.blank(pieces[-1].rows.stop, 1), Outcomes.blank(pieces[-1].rows.stop)
             memories = [memory_of(updated[piece.series].state) for piece in pieces]
@@ -101,13 +99,15 @@ class StreamingForecaster:
             moves = (quantiles.numpy()[:, MEDIAN_KNOT] - readings.frames[:, RESTING]) / chi.DEVIATION_UNIT
             innovations, surprises = _innovations(quantiles, outcomes)
             for memory, (series, span, rows) in zip(memories, pieces, strict=True):
-                (state, scores), steps = updated[series], observations[series].steps[span]
-                prior, results = (
-                    self._prior(scores.shape[1]),
-                    (moves[rows], innovations[rows], outcomes.deviations[rows]),
-                )
-                passes.adapt(memory, partners_of(state), prior, steps, *results)
-                scores[span] = surprises[rows].reshape(-1, scores.shape[1])
+                state, steps = updated[series].state, observations[series].steps[span]
+                results = moves[rows], innovations[rows], outcomes.deviations[rows], outcomes.expected[rows]
+                passes.adapt(memory, partners_of(state), self._prior(len(state.shape.targets)), steps, *results)
+            bands = _bands(quantiles, readings.frames, outcomes)
+            for series, span, rows in pieces:
+                result, by_target = updated[series], (span.stop - span.start, -1)
+                result.surprises[span] = surprises[rows].reshape(by_target)
+                result.bands[span] = bands[rows].reshape(*by_target, len(BAND_LEVELS))
+                result.plain[span] -= outcomes.effects[rows].reshape(by_target)
         return updated
 
     @torch.inference_mode()
@@ -176,6 +176,14 @@ def _hedge(paths: Tensor, memory: Memory, future: Future) -> None:
         paths[:, noise.dealing_order()[: round(noise.PATHS * (1 - 1 / sketch["count"]))]] = sketch["level"][0]
     elif (probability := featureless.probability_of_no_structure(window, sketch["step"], memory.geometry)) > 0.01:
         featureless.hedge(paths, window, probability)
+
+
+def _bands(quantiles: Tensor, frames: Floats, outcomes: Outcomes) -> Floats:
+    """Each value's one-step forecast, χ included, in the series' units."""
+    scores = outcomes.expected[:, :1] + outcomes.expected[:, 1:] * _BAND_SCORES
+    bands = frames[:, CENTRE, None] + frames[:, SCALE, None] * value_at(quantiles, torch.from_numpy(scores)).numpy()
+    bands = np.maximum(np.where(frames[:, WHOLE, None], np.rint(bands), bands), frames[:, FLOOR, None])
+    return np.where(outcomes.chances[:, None] > 0, bands + outcomes.effects[:, None], np.nan)
 
 
 def _innovations(quantiles: Tensor, outcomes: Outcomes) -> tuple[Floats, Floats]:

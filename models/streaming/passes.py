@@ -43,10 +43,14 @@ class Outcomes(NamedTuple):
     bounds: Singles  # [origin, 2]; the range of what ties with the value, in the frame's units
     chances: Floats  # [origin]; uniform draws that break the ties, or 0 where there was no forecast
     deviations: Floats  # [origin]; the value's deviation from its level, or NaN if the filter must skip it
+    effects: Floats  # [origin]; what the covariates had added to the value
+    expected: Singles  # [origin, 2]; the innovation's mean and deviation under χ, which `adapt` fills in
 
     @classmethod
     def blank(cls, origins: int) -> "Outcomes":
-        return cls(np.zeros((origins, 2), np.float32), np.zeros(origins), np.full(origins, np.nan))
+        bounds, expected = np.zeros((2, origins, 2), np.float32)
+        expected[:, 1] = 1.0
+        return cls(bounds, np.zeros(origins), np.full(origins, np.nan), np.zeros(origins), expected)
 
 
 @kernel
@@ -101,7 +105,7 @@ def scan(
         if np.isnan(value) or (len(z) and effect_fitting.is_guesswork(effects, target)):
             continue
         plain = effect_fitting.without_effects(effects, target, value) if len(z) else value
-        is_known = sketch.count >= 4
+        is_known, outcomes.effects[row] = sketch.count >= 4, value - plain
         if is_known:
             read(memory, target, steps[t : t + 1], clocks[t : t + 1], readings, row)
             _note_outcome(readings.frames[row], plain, _chance_at(clocks[t], target), outcomes, row)
@@ -138,8 +142,9 @@ def adapt(
     expected_moves: Floats,
     innovations: Floats,
     deviations: Floats,
+    expected: Singles,
 ) -> None:
-    """Update χ from the innovations of one series. The last three are [step * target]."""
+    """Update χ from the innovations of one series. The last four have a row for each step and target."""
     targets, own = len(memory.signals), len(chi.FEATURE_NAMES)
     z, gain = np.empty((2, len(prior.walk_variance)))
     signals, (current, residuals) = np.empty(SIGNALS * targets), np.empty((2, targets))
@@ -157,8 +162,8 @@ def adapt(
             for slot in range(len(z) - own):
                 z[own + slot] = signals[partners.heard[target, slot]]
             filter.move(particles, prior, step - memory.signal_steps[target] if memory.signals[target].any() else 1)
-            if targets > 1:
-                residuals[target] = innovations[row] - filter.expected_innovation(particles, z)
+            expected[row, 0], expected[row, 1] = filter.expected_innovation(particles, z)
+            residuals[target] = innovations[row] - expected[row, 0]
             filter.observe(particles, z, innovations[row], gain)
             memory.signals[target, INNOVATION], memory.signals[target, DEVIATION] = innovations[row], deviations[row]
             memory.signal_steps[target] = step

@@ -6,7 +6,7 @@ import numpy as np
 
 from motecast.models.arrays import Floats, Integers, Records, Singles
 from motecast.models.kernels import kernel
-from motecast.models.noise import MAX_HORIZON
+from motecast.models.limits import MAX_HORIZON
 from motecast.models.streaming import features
 from motecast.models.streaming.features import AHEAD, CENTRE, FLOOR, FRAME_WIDTH, ORIGIN, SCALE, WHOLE
 from motecast.models.streaming.outliers import offer

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from scipy.special import ndtri
 from torch import Tensor
 
 from motecast.models import filter
 from motecast.models.folders import SavedModel
-from motecast.models.forecaster import Belief, Future, Observations, Shape, State, Updated
+from motecast.models.forecaster import BAND_LEVELS, Belief, Future, Observations, Shape, State, Updated
 from motecast.models.windowed.design import Design, check_fit
 from motecast.models.windowed.memory import LAYOUT, blank_buffer, fresh_particles, memory_of
 from motecast.models.windowed.network import WindowedNetwork
@@ -52,10 +53,7 @@ class WindowedForecaster:
 
     @torch.inference_mode()
     def update(self, states: Sequence[State], observations: Sequence[Observations]) -> list[Updated]:
-        updated = [
-            Updated(State(state.shape, state.buffer.copy()), np.zeros(observed.values.shape))
-            for state, observed in zip(states, observations, strict=True)
-        ]
+        updated = [Updated.blank(state, observed.values) for state, observed in zip(states, observations, strict=True)]
         if not any(len(observed.steps) for observed in observations):
             return updated
         memories = [memory_of(self.design, each.state.buffer) for each in updated]
@@ -70,11 +68,15 @@ class WindowedForecaster:
         values = np.concatenate([observed.values for observed in observations])
         framed = np.where(tape.frames[:, COUNT] >= FEWEST_VALUES, (values - tape.centres) / tape.spreads, np.nan)
         misses, end = (framed.T - means) / deviations, 0
-        for memory, (_, surprises) in zip(memories, updated, strict=True):
+        for memory, (_, surprises, bands, _) in zip(memories, updated, strict=True):
             span = slice(end, end := end + len(surprises))
             for i, prior in enumerate(self.priors):
                 seen = track(memory.particles[i], prior, features[i, span], innovations[i, span], tape.elapsed[span])
                 surprises[:, i] = (misses[i, span] - seen.expected) / seen.deviations
+                scores = seen.expected[:, None] + seen.deviations[:, None] * ndtri(BAND_LEVELS)
+                framed_bands = means[i, span, None] + deviations[i, span, None] * scores
+                bands[:, i] = tape.centres[span, i, None] + tape.spreads[span, i, None] * framed_bands
+            bands[np.isnan(surprises)] = np.nan
             surprises[np.isnan(surprises)] = 0.0
         return updated
 

@@ -19,7 +19,7 @@ from motecast.service.api.exchange import (
     wants_csv,
 )
 from motecast.service.api.openapi import described
-from motecast.service.api.schemas import HistoryQuery, PageQuery, PlannedFuture, RemovalQuery
+from motecast.service.api.schemas import HistoryQuery, PageQuery, PlannedFuture, RemovalQuery, TimelineQuery
 from motecast.service.engine.running import compute
 from motecast.service.series.futures import planned_future, with_future, without_future
 from motecast.service.series.history import history_of
@@ -40,8 +40,15 @@ def _instants(series: Series, times: Sequence[object]) -> Integers:
 
 @router.get("/v1/series/{id}/drift", openapi_extra=described())
 async def drift(request: Request) -> Response:
-    """How the series departs from what the encoder expects, and the probability that it just changed."""
+    """The status, the recent changes, the track record, and how the series departs from the encoder."""
     return json_response(await engine_of(request).drift(series_id_of(request)))
+
+
+@router.get("/v1/series/{id}/timeline", openapi_extra=described(query=TimelineQuery))
+async def timeline(request: Request) -> Response:
+    """The newest steps as the model met them: its one-step forecasts, the anomaly scores, and χ."""
+    query = from_query(TimelineQuery, request)
+    return json_response(await engine_of(request).timeline(series_id_of(request), query.target, query.limit))
 
 
 @router.put("/v1/series/{id}", openapi_extra=described(body=Settings))

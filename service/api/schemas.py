@@ -13,7 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from motecast.models.noise import MAX_HORIZON, PATHS
+from motecast.models.limits import MAX_HORIZON
+from motecast.models.noise import PATHS
 from motecast.service.errors import InvalidError, quoted
 from motecast.service.limits import MAX_BATCH_FORECASTS, MAX_COVARIATES, MAX_PAGE, MAX_QUANTILES
 from motecast.service.prometheus.naming import DEFAULT_STEP
@@ -119,6 +120,11 @@ class PageQuery(Options):
     prefix: str = ""
     cursor: str | None = Field(default=None, description="From the previous page.")
     limit: int = Field(default=100, ge=1, le=MAX_PAGE)
+
+
+class TimelineQuery(Options):
+    limit: int = Field(default=500, ge=1, le=4096, description="Steps.")
+    target: str = Field(default="", description="Which target, in a series with several; by default the first.")
 
 
 class RemovalQuery(Options):

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from motecast.service.catalogue import Catalogue
 from motecast.service.engine.cache import SeriesCache
 from motecast.service.engine.reader import Reader
-from motecast.service.engine.running import now, reaching_redis
+from motecast.service.engine.running import compute, now, reaching_redis
 from motecast.service.engine.writer import Writer
 from motecast.service.errors import MotecastError, UnknownSeriesError
 from motecast.service.series import status
@@ -14,6 +14,7 @@ from motecast.service.series.delivery import Receipt
 from motecast.service.series.outlook import Answer, Question
 from motecast.service.series.planning import Change, Outcome
 from motecast.service.series.record import Log, Series
+from motecast.service.series.retracing import timeline_of
 from motecast.service.store.store import Store
 
 CACHE_BYTES = 256 * 2**20
@@ -69,6 +70,10 @@ class Engine:
         series = _unless_error((await self._reader.current([series_id]))[0])
         model = self.catalogue.get(series.definition.settings.model)
         return status.full_drift(series, model.beliefs(series.progress.state) if series.progress else [], now())
+
+    async def timeline(self, series_id: str, target: str, limit: int) -> dict[str, Any]:
+        series, log = await self._reader.with_log(series_id)
+        return await compute(lambda: timeline_of(series, log, self.catalogue, target, limit), is_long=True)
 
     async def page(self, prefix: str, cursor: str | None, limit: int) -> tuple[list[Series], str | None]:
         """Series in the order of their ids, and the cursor for the next page if there is one."""

@@ -24,8 +24,8 @@ def warm_up(catalogue: Catalogue) -> None:
         fleet.change({series_id: [delivery.take(part)] for series_id, delivery in deliveries.items()})
     fleet.ask({series_id: Question(24, Forecast()) for series_id in deliveries})
     for name in catalogue.folders().keys() - {DEFAULT}:
-        if isinstance(model := catalogue.find(name), WindowedForecaster):
-            _warm_up_trained(model)
+        if (found := catalogue.find(name)) and isinstance(found.model, WindowedForecaster):
+            _warm_up_trained(found.model)
     patch_between(bytes(8), bytes(8))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motecast.models.arrays import Integers
-from motecast.models.noise import MAX_HORIZON
+from motecast.models.limits import MAX_HORIZON
 from motecast.service.errors import InvalidError, quoted
 from motecast.service.timeline.grid import Grid
 from motecast.service.timeline.stamps import LATEST

@@ -12,7 +12,7 @@ from motecast.models.forecaster import Forecaster, Future
 from motecast.service.catalogue import Catalogue
 from motecast.service.errors import InvalidError, MotecastError, NotReadyError, TooLargeError
 from motecast.service.limits import MAX_FORECAST_NUMBERS, MAX_FORECAST_STEPS, MAX_SERIES_FORECAST_STEPS
-from motecast.service.series import status
+from motecast.service.series import cards, status
 from motecast.service.series.futures import Assumed, future_of
 from motecast.service.series.horizons import Span
 from motecast.service.series.record import Series
@@ -60,7 +60,7 @@ def _check_ready(series: Series) -> None:
     if series.progress is None:
         need = "a second observation to show its step, or a freq setting" if series.tally.rows else "observations"
         raise NotReadyError(f"series {series.id!r} needs {need} before it can be forecast")
-    if not status.fewest_values(series):
+    if not cards.fewest_values(series):
         settings = series.definition.settings
         cause = "a target has only nulls so far"
         if settings.aggregate or settings.kind == "counter":
@@ -70,8 +70,8 @@ def _check_ready(series: Series) -> None:
 
 def _caveats(series: Series, horizon: int) -> list[str]:
     """What the reader should know when a forecast rests on too little."""
-    seen, main = status.fewest_values(series), series.definition.shape.main_cycle
-    if seen < status.WARM_AFTER:
+    seen, main = cards.fewest_values(series), series.definition.shape.main_cycle
+    if seen < cards.WARM_AFTER:
         return [f"This forecast rests on only {seen} value{'s' * (seen > 1)}; treat it as a rough guess."]
     if main and seen < main:
         return [f"The {seen} values so far are less than one cycle of {main} steps, so its pattern is not yet known."]
@@ -125,9 +125,9 @@ def _answer_batch(
         if len(batch) == 1:
             return {batch[0].position: InvalidError(str(error))}
         return {key: value for ready in batch for key, value in _answer_batch(model, [ready], asked, now).items()}
-    for (position, span, _, notes), state, paths in zip(batch, states, all_paths, strict=True):
+    for (position, span, _, notes), paths in zip(batch, all_paths, strict=True):
         series, question = asked[position]
-        drift = status.brief_drift(series, model.beliefs(state), now)
+        drift = status.brief_drift(series, now)
         try:
             answers[position] = question.read(
                 Outlook(series, span, _within_support(paths, series.definition.settings), drift, notes)

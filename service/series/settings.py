@@ -15,6 +15,7 @@ from pydantic import (
 
 from motecast.service.errors import InvalidError, quoted
 from motecast.service.limits import MAX_COVARIATES, MAX_CYCLE
+from motecast.service.series.horizons import parse_horizon
 from motecast.service.timeline.holidays import canonical_place
 from motecast.service.timeline.step import Step
 from motecast.service.timeline.zones import UTC, canonical_zone
@@ -23,6 +24,11 @@ from motecast.service.timeline.zones import UTC, canonical_zone
 def _split(given: object) -> object:
     """A list as the command line gives it: with commas, or `none`."""
     return [part for part in given.split(",") if part not in ("", "none")] if isinstance(given, str) else given
+
+
+def _checked_horizon(given: object) -> int | str:
+    horizon = parse_horizon(given)
+    return horizon if isinstance(horizon, int) else str(horizon)
 
 
 Cycles = Annotated[
@@ -60,6 +66,13 @@ class Settings(BaseModel):
     )
     past_covariates: Names = Field(default=(), description="Covariates whose future is never known.")
     future_covariates: Names = Field(default=(), description="Covariates whose future every forecast must have.")
+    alert_above: float | None = Field(
+        default=None, description="Export the probability of reaching this to Prometheus."
+    )
+    alert_below: float | None = Field(default=None, description="Likewise, for falling to this.")
+    alert_horizon: Annotated[int | str, BeforeValidator(_checked_horizon)] = Field(
+        default=24, description="Within this many steps, or this duration."
+    )
     model: str = Field(
         default="default", max_length=4096, description="A name under --models; for a file, a model's folder."
     )

@@ -4,32 +4,22 @@ from typing import Any
 
 import numpy as np
 
+from motecast.models.drift import watch as watching
+from motecast.models.drift.moments import discrepancy_of
 from motecast.models.filter import Posterior
 from motecast.models.forecaster import Belief
+from motecast.service.series import cards
 from motecast.service.series.delivery import SOLE_TARGET
 from motecast.service.series.record import Series
-from motecast.service.series.stepping import RESETS, values_seen
-from motecast.service.timeline.stamps import SECOND
+from motecast.service.series.stepping import RESETS
+from motecast.service.series.telling import events_of
 from motecast.service.timeline.zones import format_stamp
 
-WARM_AFTER = 30  # values
-STALE_AFTER = 5  # steps without an observation
-_GRACE = 10 * SECOND
 
-
-def fewest_values(series: Series) -> int:
-    return min(values_seen(series.definition, series.progress.carry)) if series.progress else 0
-
-
-def brief_drift(series: Series, beliefs: list[Belief], now: int) -> dict[str, Any]:
-    parts = (part for belief in beliefs for part in belief if part)
-    probability = max((part.change_probability for part in parts), default=0.0)
-    grid, status = series.definition.grid, "drifting" if probability > 0.5 else "stable"
-    if grid is None or fewest_values(series) < WARM_AFTER:
-        status = "warming"
-    elif now - series.tally.newest_stamp > STALE_AFTER * grid.step.length + _GRACE:
-        status = "stale"
-    return {"status": status, "change_probability": round(probability, 4)}
+def brief_drift(series: Series, now: int) -> dict[str, Any]:
+    status = cards.status_of(series)
+    is_stale = status != "warming" and now > cards.stale_at(series)
+    return {"status": "stale" if is_stale else status, "change_probability": cards.change_probability_of(series)}
 
 
 def _estimates(posterior: Posterior) -> dict[str, dict[str, Any]]:
@@ -53,14 +43,22 @@ def _chi_of(belief: Belief) -> dict[str, Any]:
 
 def full_drift(series: Series, beliefs: list[Belief], now: int) -> dict[str, Any]:
     chi = {name: _chi_of(belief) for name, belief in zip(series.definition.shape.targets, beliefs, strict=False)}
-    return {
+    drift = {
         "version": series.version,
-        **brief_drift(series, beliefs, now),
+        **brief_drift(series, now),
+        "steps_since_change": None,
+        "anomaly_score": cards.anomaly_score_of(series),
         "chi": chi.get(SOLE_TARGET, chi),
         "discrepancy": None,
-        "track_record": None,
-        "events": [],
+        "track_record": cards.track_record_of(series),
+        "events": events_of(series),
     }
+    if series.progress and cards.fewest_values(series) >= cards.WARM_AFTER:
+        watch = watching.watch_of(series.progress.state)
+        drift["discrepancy"] = max(discrepancy_of(target["moments"]) for target in watch.targets)._asdict()
+        if (change := cards.newest_change(watch.events)) is not None:
+            drift["steps_since_change"] = series.tally.newest_step - int(change["onset"])
+    return drift
 
 
 def summary_of(series: Series) -> dict[str, Any]:

@@ -13,8 +13,6 @@ from motecast.service.series.planning import Plan, Stage
 from motecast.service.series.record import Log, Progress, Series
 from motecast.service.series.rows import Rows
 
-HIGHEST_ANOMALY_SCORE = 100.0
-
 
 class Commit(NamedTuple):
     """One atomic write."""
@@ -82,7 +80,7 @@ def _commit_of(plan: Plan, snapshot: Updated | None, head: Updated | None, now: 
 
 
 def _score_at(plan: Plan, head: Updated | None, stamp: int) -> float:
-    """The largest surprise among the targets at a stamp; NaN if the model has not just seen its step."""
+    """The highest anomaly score among the targets at a stamp; NaN if the model has not just seen its step."""
     if head is None or plan.stage is None or not len(head.surprises):
         return plan.before.anomaly_score if stamp == plan.before.tally.newest_stamp else np.nan
     steps = plan.stage.observations.steps
@@ -91,4 +89,4 @@ def _score_at(plan: Plan, head: Updated | None, stamp: int) -> float:
     index = steps.searchsorted(step)
     if index == len(steps) or steps[index] != step:
         return np.nan
-    return round(min(max(map(abs, head.surprises[index].tolist())), HIGHEST_ANOMALY_SCORE), 3)
+    return round(max(head.surprises[index].tolist()), 4)

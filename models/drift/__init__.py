@@ -1,0 +1,1 @@
+"""Watching a series for drift and anomalies, at a constant cost an observation, whatever its model."""

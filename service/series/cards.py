@@ -1,0 +1,119 @@
+"""How a series is doing, read from its stored state alone, with no model."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from motecast.models.arrays import Floats, Record, Records
+from motecast.models.drift import anomalies
+from motecast.models.drift import watch as watching
+from motecast.models.drift.events import COVARIATE_SHIFT
+from motecast.models.drift.watch import COUNT, COVERED, ERROR, NAIVE_ERROR
+from motecast.service.series.record import Series
+from motecast.service.series.stepping import values_seen
+from motecast.service.series.telling import events_of
+from motecast.service.timeline.stamps import SECOND
+from motecast.service.timeline.zones import format_stamp
+
+ANOMALY_THRESHOLD = anomalies.THRESHOLD
+WARM_AFTER = 30  # values
+DRIFTING_FOR = 64  # steps after a change is detected
+STALE_AFTER = 5  # steps without an observation
+_GRACE = 10 * SECOND
+
+
+class Card(NamedTuple):
+    status: str  # as of the last update, so never "stale"
+    stale_at: int
+    severity: float
+    change_probability: float
+    anomaly_score: float | None
+    skill: float | None
+    coverage: float | None
+    newest: str | None
+    event: dict[str, Any] | None
+
+
+def fewest_values(series: Series) -> int:
+    return min(values_seen(series.definition, series.progress.carry)) if series.progress else 0
+
+
+def newest_change(events: Records) -> Record:
+    """The newest event in the series' own behaviour, or None."""
+    if events["serial"][-1] and len(
+        own := np.flatnonzero((events["serial"] > 0) & (events["kind"] != COVARIATE_SHIFT))
+    ):
+        return events[own[-1]]
+    return None
+
+
+def _freshness(series: Series) -> float:
+    """1 when a change has just been detected, falling to 0."""
+    change = newest_change(watching.head_of(series.progress.state)[1]) if series.progress else None
+    return 0.0 if change is None else max(1 - (series.tally.newest_step - int(change["detected"])) / DRIFTING_FOR, 0.0)
+
+
+def status_of(series: Series) -> str:
+    return "warming" if fewest_values(series) < WARM_AFTER else "drifting" if _freshness(series) else "stable"
+
+
+def stale_at(series: Series) -> int:
+    grid = series.definition.grid
+    return series.tally.newest_stamp + (STALE_AFTER * grid.step.pace if grid else 0) + _GRACE
+
+
+def change_probability_of(series: Series) -> float:
+    return round(float(watching.head_of(series.progress.state)[0]["change_probability"]), 4) if series.progress else 0.0
+
+
+def anomaly_score_of(series: Series) -> float | None:
+    return None if np.isnan(series.anomaly_score) else series.anomaly_score
+
+
+def mark_of(series: Series) -> tuple[str, bytes]:
+    """Differs between two versions exactly when the status or the newest event does."""
+    return status_of(series), watching.head_of(series.progress.state)[1][-1:].tobytes() if series.progress else b""
+
+
+def _record_of(means: Floats) -> dict[str, Any]:
+    """From running means [part, target, 4]. Targets differ in their units, so each has its own skill."""
+    counts = means[..., COUNT].sum(axis=0)
+    sums = (means * means[..., COUNT, None]).sum(axis=0)
+    is_judged = (counts >= 10) & (sums[:, NAIVE_ERROR] > 0)
+    skills = 1 - sums[is_judged, ERROR] / sums[is_judged, NAIVE_ERROR]
+    return {
+        "count": int(counts.max()),
+        "coverage": round(float(sums[:, COVERED].sum() / counts.sum()), 3) if counts.max() >= 10 else None,
+        "skill": round(float(skills.mean()), 3) if len(skills) else None,
+    }
+
+
+def track_record_of(series: Series) -> dict[str, Any]:
+    watch, blank = watching.watch_of(series.progress.state) if series.progress else None, np.zeros((1, 1, 4))
+    horizon = watching.trial_horizon(series.definition.shape)
+    return {
+        "one_step": _record_of(watch.targets["one_step"][None] if watch else blank),
+        "ahead": {"horizon": horizon, **_record_of(watch.trial_sums if watch else blank)},
+    }
+
+
+def card_of(series: Series) -> Card:
+    events, severity, record = events_of(series, 1), 0.0, {"skill": None, "coverage": None}
+    if series.progress:
+        watch = watching.watch_of(series.progress.state)
+        record = _record_of(watch.targets["one_step"][None])
+        # Fresh changes come first, and of those the ones that the forecast still lags behind.
+        lag = min(float(np.abs(watch.targets["bias"]).max()) / 2, 1.0)
+        pressure = float(watch.channels["pressure"][: len(watch.targets)].max())
+        severity = 0.4 + 0.3 * freshness + 0.3 * lag if (freshness := _freshness(series)) else 0.4 * pressure
+    return Card(
+        status_of(series),
+        stale_at(series),
+        round(severity, 3),
+        change_probability_of(series),
+        anomaly_score_of(series),
+        record["skill"],
+        record["coverage"],
+        format_stamp(series.tally.newest_stamp, series.definition.settings.timezone) if series.tally.rows else None,
+        events[0] if events else None,
+    )
