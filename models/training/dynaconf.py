@@ -14,6 +14,7 @@ from motecast.models.errors import ModelError
 from motecast.models.folders import SavedModel
 from motecast.models.training.checkpoints import Checkpoint
 from motecast.models.training.corpus import Corpus, Example
+from motecast.models.training.relevance import relevant
 from motecast.models.training.stages import DynamicStage, StaticStage
 from motecast.models.training.validation import validation_crps
 from motecast.models.windowed.encoders import HEADS, PRETRAINED, Pretrained
@@ -34,6 +35,7 @@ class Recipe:
     seed: int = 0
     pretrained: Path | None = None  # the folder of the encoder "pretrained"; by default the shipped one
     fine_tune: bool = False  # or else that encoder stays frozen
+    reweight: bool = False  # the static stage favours the history that is like the newest rows
 
 
 @dataclass
@@ -57,6 +59,7 @@ class Training:
             raise ModelError(f"a transformer's width must be a multiple of {HEADS}, and {recipe.width} is not")
         self.recipe = recipe
         self.corpus = Corpus.of(examples, recipe.encoder, recipe.window, recipe.width, recipe.held_out)
+        self.relevant = relevant(self.corpus) if recipe.reweight else None
         with torch.random.fork_rng(devices=[]):
             self._source = None
             if recipe.encoder == PRETRAINED:
@@ -67,7 +70,7 @@ class Training:
             if isinstance(encoder := self.weights.network.encoder, Pretrained):
                 encoder.backbone.requires_grad_(recipe.fine_tune).load_state_dict(source.state_dict())
             static, dynamic = (
-                StaticStage(self.corpus, self.weights),
+                StaticStage(self.corpus, self.weights, self.relevant),
                 DynamicStage(self.corpus, self.weights, recipe.posterior),
             )
         self._stages: dict[str, StaticStage | DynamicStage] = {"static": static, "dynamic": dynamic}
@@ -122,6 +125,8 @@ class Training:
             "rounds": progress.best_round,
             "validation_crps": progress.best_crps,
         }
+        if self.relevant:
+            training |= {"effective_share": self.relevant.effective_share}
         if self._source:
             training |= {"pretrained_from": self._source, "fine_tuned": self.recipe.fine_tune}
         description = asdict(self.corpus.design) | {"adapts": stage == "dynamic", "training": training}

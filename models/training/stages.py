@@ -10,6 +10,7 @@ from motecast.models.training import warm_start
 from motecast.models.training.corpus import Corpus
 from motecast.models.training.elbo import Timing, blocks_of, elbo, log_likelihood, noise_for
 from motecast.models.training.posteriors import POSTERIORS, GatedPosterior
+from motecast.models.training.relevance import Relevant
 from motecast.models.windowed.encoders import Pretrained
 from motecast.models.windowed.forecaster import Weights
 from motecast.models.windowed.tape import singles
@@ -53,14 +54,15 @@ def _ascend(optimiser: Adam, objective: Tensor, largest_gradient: float | None =
 class StaticStage(_Stage):
     """Maximum likelihood with χ = 0."""
 
-    def __init__(self, corpus: Corpus, weights: Weights) -> None:
+    def __init__(self, corpus: Corpus, weights: Weights, relevant: Relevant | None = None) -> None:
         super().__init__(corpus, weights, network_rate=3e-3)
-        self.observed = np.concatenate(corpus.fitted)
+        self.observed = relevant.observed if relevant else np.concatenate(corpus.fitted)
 
     def start(self, rng: np.random.Generator) -> None:
         is_known = ~np.isnan(self.tape.outcomes[self.observed])
         each = _MOST_REGRESSED // is_known.shape[1]
-        picked = np.unique(np.concatenate([rng.permutation(self.observed[known])[:each] for known in is_known.T]))
+        places = np.unique(np.concatenate([rng.permutation(np.flatnonzero(known))[:each] for known in is_known.T]))
+        picked = self.observed[places]
         warm_start.fit_linear(self.network, self.tape.inputs(picked, self.window, self.device), self.outcomes[picked])
 
     def run_round(self, rng: np.random.Generator) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -65,6 +66,9 @@ def train(
     ] = None,
     width: Annotated[int, typer.Option(min=4, max=512, help="Of the encoder's layers.")] = 32,
     rounds: Annotated[int, typer.Option(min=1, help="The most in each stage; validation may stop it sooner.")] = 40,
+    reweight: Annotated[
+        bool, typer.Option("--reweight", help="Let old rows fade, as far as they are unlike the newest.")
+    ] = False,
     horizon: Annotated[
         str | None, typer.Option(metavar="N", help="Of the closing backtest. Default: about one cycle.")
     ] = None,
@@ -98,9 +102,12 @@ def train(
     catalogue, _ = files.catalogue_for(DEFAULT, device)
 
     recipe = Recipe(kind, posterior.value, window, width, rounds, seed=seed, pretrained=pretrained, fine_tune=fine_tune)
+    recipe = replace(recipe, reweight=reweight)
     run = Training(list(map(training.example_of, tours)), recipe, output, catalogue.device)
     verb = "Resuming" if run.is_resumed else "Training"
     say(f"{verb} on {len(tours)} series, with a window of {run.corpus.design.window} steps.")
+    if run.relevant:
+        say(f"The reweighted history is worth {run.relevant.effective_share:.0%} of the rows.")
     with progress("Training", 2 * rounds) as bar:
         trained = run.run(
             lambda at: bar.reach(
