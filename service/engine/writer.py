@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from motecast.service.catalogue import Catalogue
 from motecast.service.engine.cache import SeriesCache
+from motecast.service.engine.entries import entry_of, is_due
 from motecast.service.engine.lanes import Lane, Verdict
 from motecast.service.engine.running import compute, now, reaching_redis
 from motecast.service.errors import MotecastError, UnavailableError
@@ -114,10 +115,15 @@ class Writer:
 
         writes, beaten = await compute(run, is_long=work_in(plans) > _LONG_WORK / 2), []
         stored = await self._store.commit(writes, holder) if writes else []
+        entries, moment = {}, now()
         for (commit, _), is_stored in zip(writes, stored, strict=True):
             if is_stored:
                 self._cache.put(commit.after)
+                if is_due(commit, moment):
+                    entries[commit.after.id] = entry_of(commit.after, moment)
             else:
                 self._cache.drop(commit.after.id)
                 beaten.append(commit.after.id)
+        if entries:
+            await self._store.ranking.write(entries)
         return beaten

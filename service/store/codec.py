@@ -21,6 +21,7 @@ _MAGIC = b"MOTE"
 
 # The scripts read the token at bytes 8 to 15.
 _HEADER = struct.Struct("<4sI8sq5qd")
+HEADER_BYTES = _HEADER.size
 _DEFINITION = TypeAdapter(Definition)
 
 # Two changed ranges this close, in words, are cheaper to write as one.
@@ -52,6 +53,10 @@ def _decode_progress(content: bytes, offset: int, definition: Definition) -> Pro
 def encode_state(series: Series) -> bytes:
     header = _HEADER.pack(_MAGIC, FORMAT, series.token, series.version, *series.tally, series.anomaly_score)
     return b"".join((header, *(part.data for part in _progress_parts(series.progress))))
+
+
+def decode_tally(header: bytes) -> Tally:
+    return Tally(*_HEADER.unpack(header)[4:9])
 
 
 def decode_series(series_id: str, state: bytes, definition_json: bytes) -> Series:

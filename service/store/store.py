@@ -2,8 +2,6 @@
 
 import hashlib
 import heapq
-import zlib
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from importlib.resources import files
@@ -17,6 +15,8 @@ from motecast.service.errors import MotecastError
 from motecast.service.series.record import Log, Series
 from motecast.service.series.updating import Commit
 from motecast.service.store import codec
+from motecast.service.store.ranking import Ranking
+from motecast.service.store.shards import by_shard
 
 INDEX_KEYS = tuple(f"motecast:index:{shard}" for shard in range(8))
 REMOTE_WRITE_KEY = "motecast:remote-write"  # the series that it made, which are capped
@@ -35,10 +35,6 @@ def keys_of(series_id: str) -> tuple[bytes, bytes, bytes, bytes]:
         name = f"#{hashlib.blake2b(series_id.encode(), digest_size=15).hexdigest()}"
     stem = f"motecast:{{{name}}}".encode()
     return stem + b":state", stem + b":series", stem + b":tail", stem + b":lease"
-
-
-def _index_of(series_id: str) -> str:
-    return INDEX_KEYS[zlib.crc32(series_id.encode()) % len(INDEX_KEYS)]
 
 
 def prepare(commit: Commit) -> Write:
@@ -66,6 +62,7 @@ class Store:
     def __init__(self, url: str) -> None:
         pool = BlockingConnectionPool.from_url(url, socket_timeout=TIMEOUT_SECONDS, timeout=TIMEOUT_SECONDS)
         self.redis: Any = Redis.from_pool(pool)
+        self.ranking = Ranking(self.redis)
         self.writes = 0  # by this worker; derived data is refreshed only after this has moved
         self._load, self._commit, self._admit = (
             self.redis.register_script(files(__package__).joinpath(f"{name}.lua").read_bytes())
@@ -122,7 +119,9 @@ class Store:
     async def delete(self, series_id: str) -> bool:
         existed = await self.redis.delete(*keys_of(series_id))
         await self.redis.srem(REMOTE_WRITE_KEY, series_id)
-        await self.redis.zrem(_index_of(series_id), series_id)
+        (index_key,) = by_shard(INDEX_KEYS, [series_id])
+        await self.redis.zrem(index_key, series_id)
+        await self.ranking.remove([series_id])
         if await self.redis.exists(keys_of(series_id)[0]):  # made again in the meantime
             await self._index([series_id])
         self.writes += 1
@@ -136,15 +135,26 @@ class Store:
             pipeline.zrangebylex(key, low, b"(" + prefix.encode() + b"\xff", 0, limit)
         return [member.decode() for member in islice(heapq.merge(*await pipeline.execute()), limit)]
 
+    async def all_ids(self) -> set[str]:
+        pipeline = self.redis.pipeline(transaction=False)
+        for key in INDEX_KEYS:
+            pipeline.zrange(key, 0, -1)
+        return {member.decode() for members in await pipeline.execute() for member in members}
+
+    async def newest_stamps(self, ids: Sequence[str]) -> dict[str, int]:
+        """Of those that exist, from the headers of their states alone."""
+        pipeline = self.redis.pipeline(transaction=False)
+        for series_id in ids:
+            pipeline.getrange(keys_of(series_id)[0], 0, codec.HEADER_BYTES - 1)
+        headers = zip(ids, await pipeline.execute(), strict=True)
+        return {series_id: codec.decode_tally(header).newest_stamp for series_id, header in headers if header}
+
     async def _index(self, ids: Sequence[str]) -> None:
         if not ids:
             return
-        members = defaultdict[str, dict[str, int]](dict)
-        for series_id in ids:
-            members[_index_of(series_id)][series_id] = 0
         pipeline = self.redis.pipeline(transaction=False)
-        for key, scores in members.items():
-            pipeline.zadd(key, scores)
+        for key, members in by_shard(INDEX_KEYS, ids).items():
+            pipeline.zadd(key, dict.fromkeys(members, 0))
         await pipeline.execute()
 
 

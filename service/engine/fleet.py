@@ -1,0 +1,118 @@
+"""All series at a glance, worst first. Only a page's states are loaded, and the index is mended as it is read."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from motecast.service.engine.entries import STALE, STATUSES, entry_of, rank_at
+from motecast.service.engine.running import now, reaching_redis
+from motecast.service.errors import InvalidError, quoted
+from motecast.service.series.cards import card_of
+from motecast.service.series.record import Series
+from motecast.service.series.status import brief_drift
+from motecast.service.store.ranking import Entry
+from motecast.service.store.store import Store
+
+_STATES_AT_ONCE = 256
+
+
+class Place(NamedTuple):
+    """Where a series stands in the fleet: the worst sorts first."""
+
+    rank: int
+    mildness: float  # less its severity
+    id: str
+
+    @classmethod
+    def of(cls, series_id: str, entry: Entry, moment: int) -> "Place":
+        return cls(rank_at(entry, moment), -entry.severity, series_id)
+
+    @classmethod
+    def after(cls, cursor: str) -> "Place":
+        try:
+            rank, mildness, series_id = cursor.split(":", 2)
+            return cls(int(rank), float(mildness), series_id)
+        except ValueError:
+            raise InvalidError(f"cursor {quoted(cursor)} is not from an earlier page; leave it out to start") from None
+
+    @property
+    def cursor(self) -> str:
+        return ":".join(map(str, self))
+
+
+class Survey(NamedTuple):
+    places: list[Place]  # in no order
+    with_threshold: set[str]
+
+    def counts(self) -> dict[str, int]:
+        ranks = Counter(place.rank for place in self.places)
+        return {status: ranks[rank] for rank, status in enumerate(STATUSES)}
+
+
+async def survey(store: Store) -> Survey:
+    """The place of every series."""
+    moment = now()
+    with reaching_redis():
+        # In this order, an entry without an id is of a deleted series, and never of one made in between.
+        entries, ids = await store.ranking.read(), await store.all_ids()
+        await store.ranking.remove(entries.keys() - ids)
+        entries = {series_id: entry for series_id, entry in entries.items() if series_id in ids}
+        entries |= await _rebuilt(store, list(ids - entries.keys()), moment)
+        entries |= await _confirmed(store, entries, moment)
+    return Survey(
+        [Place.of(series_id, entry, moment) for series_id, entry in entries.items()],
+        {series_id for series_id, entry in entries.items() if entry.has_threshold},
+    )
+
+
+async def _rebuilt(store: Store, ids: Sequence[str], moment: int) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    for start in range(0, len(ids), _STATES_AT_ONCE):
+        found = await load(store, [Series(series_id) for series_id in ids[start : start + _STATES_AT_ONCE]])
+        await store.ranking.write(made := {series.id: entry_of(series, moment) for series in found})
+        entries |= made
+    return entries
+
+
+async def _confirmed(store: Store, entries: dict[str, Entry], moment: int) -> dict[str, Entry]:
+    """An entry can lapse while its series lives, since most updates skip the index. The state's header tells."""
+    lapsed = [key for key, entry in entries.items() if not entry.is_known_stale and rank_at(entry, moment) == STALE]
+    mended = {}
+    for series_id, newest in (await store.newest_stamps(lapsed)).items():
+        entry = entries[series_id]
+        stale_at = entry.stale_at + newest - entry.newest_stamp
+        mended[series_id] = entry._replace(newest_stamp=newest, stale_at=stale_at, is_known_stale=moment > stale_at)
+    await store.ranking.write(mended)
+    return mended
+
+
+async def load(store: Store, known: Sequence[Series]) -> list[Series]:
+    """The stored version of those series that exist and can be read."""
+    with reaching_redis():
+        found = await store.refresh(known) if known else []
+    return [series for series in found if isinstance(series, Series) and series.version]
+
+
+def row_of(series: Series, moment: int) -> dict[str, Any]:
+    row = {"id": series.id, **card_of(series)._asdict(), **brief_drift(series, moment)}
+    del row["stale_at"]
+    return row
+
+
+async def worst_first(store: Store, status: str, search: str, cursor: str, limit: int) -> dict[str, Any]:
+    """A page of the series that match. The counts are of the whole fleet."""
+    start, text = Place.after(cursor) if cursor else None, search.casefold()
+    fleet = await survey(store)
+    matching = (
+        place
+        for place in fleet.places
+        if status in ("", STATUSES[place.rank]) and text in place.id.casefold() and (not start or place > start)
+    )
+    page = heapq.nsmallest(limit + 1, matching)
+    found, moment = await load(store, [Series(place.id) for place in page[:limit]]), now()
+    # A state may be some updates ahead of its entry, and the page's order must agree with what it shows.
+    rows = sorted(
+        (row_of(series, moment) for series in found), key=lambda row: (STATUSES.index(row["status"]), -row["severity"])
+    )
+    return {"counts": fleet.counts(), "series": rows, "cursor": page[limit - 1].cursor if len(page) > limit else None}
