@@ -40,9 +40,9 @@ def keys_of(series_id: str) -> tuple[bytes, bytes, bytes, bytes]:
 def prepare(commit: Commit) -> Write:
     """Encode a commit. This is the costly part of a write, and needs no connection."""
     before, after, appended, log = commit
-    state, patch = codec.encode_state(after), b""
-    if log is None:
-        state, patch = b"", codec.patch_between(codec.encode_state(before), state)
+    stored, state, patch = codec.encode_state(before), codec.encode_state(after), b""
+    if before.version and len(stored) == len(state):
+        state, patch = b"", codec.patch_between(stored, state)
     is_redefined = after.definition is not before.definition or not before.version
     definition = codec.encode_definition(after.definition) if is_redefined else b""
     archive, snapshot = codec.encode_log(log) if log else (b"", b"")
