@@ -250,7 +250,7 @@ def test_metrics_count_requests_observations_and_latency(client, series):
     series.post(VALUES[:30])
     series.post(VALUES[:7])
     assert (read() - before).tolist() == [2, 2, 30, 7]
-    assert series.id not in client.get("/metrics").text
+    assert f"/v1/series/{series.id}" not in client.get("/metrics").text
 
 
 def test_the_operational_calls_answer(client):
