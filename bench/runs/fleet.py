@@ -26,7 +26,7 @@ STEPS, HOUR, AT_ONCE = 48, 3600, 500
 def _microseconds_to_decide(times: list[int]) -> float:
     local, versions = LocalFleet(Catalogue(torch.device("cpu"))), []
     for part in (times[:-1], times[-1:]):
-        local.change({"a": [parse_rows({"observations": [{"t": t, "y": np.sin(t)} for t in part]})[0]]})
+        local.change({"a": [parse_rows({"observations": [{"t": t, "y": t % 7} for t in part]})[0]]})
         versions.append(local.kept["a"][0])
     commit = Commit(*versions, NO_ROWS, None)
     return min(timeit.repeat(lambda: is_due(commit, now()), number=1000, repeat=5)) * 1000
