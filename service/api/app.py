@@ -7,14 +7,13 @@ from importlib.metadata import version
 
 import torch
 from fastapi import APIRouter, FastAPI, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from motecast.models.contrastive.loading import load_encoder
 from motecast.models.devices import choose_device
-from motecast.service.api import forecasting, managing, metrics, observing, receiving, similarity
+from motecast.service.api import fleet, forecasting, managing, metrics, observing, receiving, similarity
 from motecast.service.api.exchange import engine_of, json_response
 from motecast.service.catalogue import Catalogue
 from motecast.service.config import ServerConfig
@@ -41,12 +40,6 @@ async def ready(request: Request) -> Response:
     """The model is warm and Redis answers."""
     await engine_of(request).ping()
     return json_response({"status": "ready"})
-
-
-@operations.get("/metrics")
-async def prometheus_metrics() -> Response:
-    """Metrics for Prometheus."""
-    return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
 
 
 async def _explain(request: Request, error: Exception) -> Response:
@@ -109,6 +102,7 @@ def create_app(config: ServerConfig | None = None) -> FastAPI:
         managing.router,
         receiving.router,
         similarity.router,
+        fleet.router,
         operations,
         dashboard.router,
     ):
