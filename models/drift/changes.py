@@ -224,6 +224,9 @@ def _noise_change(channel: Record, ring: Records, length: int, scratch: Floats) 
         abs(keep - old_keep) - 6 * max(old_keep, 0.0) ** 4 / np.sqrt(length),
     )
     is_dynamics = changed > louder
+    # The pace of a smooth or wandering series changes all the time, so there it takes much more.
+    if old_keep > 0.9 and (louder < 1.2 or len(values) < length + 100 or abs(_autocorrelation(np.diff(values))) > 0.4):
+        return -1, 0.0, 0.0
     if (changed < 0.45 if is_dynamics else louder < 0.65) or max(changed, louder) * np.sqrt(length) < 3.9:
         return -1, 0.0, 0.0
     channel.since[VOLATILITY] = channel.since[DYNAMICS] = channel.count - length // 2
@@ -275,6 +278,12 @@ def _review(
             onset = ring[channel.review_from % RING].step
             log.record(events, SEASON, index, onset, step, before, np.ptp(table[:period, seasons.OFFSET]))
         channel.review_from = 0
+
+
+@kernel
+def _is_too_young(channel: Record, period: int) -> bool:
+    """Whether the channel may not yet have shown its usual moves: two laps of a long cycle, or some slow swings."""
+    return bool(channel.count < max(30, 2 * period + 8 if period > 24 else 0, 90 * autocorrelation_of(channel)))
 
 
 @kernel
@@ -331,7 +340,7 @@ def watch(
             values = _newest(channel, ring, clue, scratch)
         size, least = _contrast(channel, contrast, values)
         channel.pressure = max(channel.pressure, min(abs(size) / least, 1.0))
-        if abs(size) < least or (channel.count < 2 * periods[0] + 8 and periods[0] > 24):
+        if abs(size) < least or _is_too_young(channel, periods[0]):
             continue
         if clue == LEVEL:
             least = max(least, 0.6 * channel.grain * (channel.tie_share > 0.4))

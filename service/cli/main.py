@@ -10,6 +10,7 @@ from motecast.service.cli.backtest import backtest
 from motecast.service.cli.classify import classify
 from motecast.service.cli.console import say
 from motecast.service.cli.embed import embed
+from motecast.service.cli.drift import drift
 from motecast.service.cli.forecast import forecast
 from motecast.service.cli.importing import import_series
 from motecast.service.cli.options import with_model_options
@@ -35,7 +36,7 @@ def serve(config: ServerConfig) -> None:
     server.serve(config)
 
 
-for command in (serve, forecast, backtest, train, pretrain, embed, classify, anomalies):
+for command in (serve, forecast, backtest, drift, train, pretrain, embed, classify, anomalies):
     app.command()(command)
 app.command("import")(import_series)
 

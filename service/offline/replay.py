@@ -45,7 +45,7 @@ def _groups(tours: Sequence[Tour]) -> Iterator[Sequence[Tour]]:
             start, rows = end, 0
 
 
-def _opening(history: History, model: str) -> Edit:
+def opening(history: History, model: str) -> Edit:
     """Declare the settings, and the columns, so that a level which first occurs later is a valid future."""
     settings = history.definition.settings.changed({"model": model})
     return lambda blank, _: replace(blank, definition=Definition(settings, history.definition.columns))
@@ -61,7 +61,7 @@ def replay(tours: Sequence[Tour], catalogue: Catalogue, model: str, advance: Cal
             changes: dict[str, list[Change]] = {}
             for history, stops in due:
                 rows = history.between(stops[turn - 1].cutoff if turn else None, stops[turn].cutoff)
-                changes[history.id] = [rows] if turn else [_opening(history, model), rows]
+                changes[history.id] = [rows] if turn else [opening(history, model), rows]
             for outcome in (outcome for outcomes in fleet.change(changes).values() for outcome in outcomes):
                 if isinstance(outcome, MotecastError):
                     raise outcome

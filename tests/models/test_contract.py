@@ -8,6 +8,7 @@ import torch
 
 from bench.models import HOURLY, default_model, shape_of
 from motecast.models.baselines import SeasonalNaive
+from motecast.models.drift.monitored import Monitored
 from motecast.models.forecaster import Future, Observations, State
 from motecast.models.noise import PATHS
 from tests.models.trained import small_forecaster
@@ -20,6 +21,7 @@ CASES = {
     "default": (default_model, 1, 0),
     "default with covariates": (default_model, 1, 3),
     "default with targets": (default_model, 7, 1),
+    "monitored": (lambda: Monitored(default_model()), 2, 1),
     "seasonal naive": (SeasonalNaive, 2, 0),
     **{
         encoder: (partial(small_forecaster, encoder, *sizes), *sizes)

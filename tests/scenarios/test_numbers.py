@@ -42,7 +42,7 @@ def test_one_spike_is_scored_and_forgotten(new_series):
         score = series.post([1e9], first=499)["anomaly_score"]
         series.post(values[500:], first=500)
         low, median, high = series.bands(48)
-        return ordinary < 4 and score > 20 and np.abs(median - 100).max() < 2 and (high - low).max() < 1.5 * old_width
+        return ordinary < 0.5 < score and np.abs(median - 100).max() < 2 and (high - low).max() < 1.5 * old_width
 
     on_nine_seeds_of_ten(holds)
 
