@@ -84,8 +84,11 @@ def remarks(definition: Definition, log: Rows, new_stamps: Integers, now: int) -
             "the other rows, and forecasts start after it. If it is a mistake, delete that observation."
         )
     yield from _remarks_on_values(definition, log)
-    times_of_day = np.unique(log.stamps % DAY) if step.unit != "microsecond" and definition.grid.zone == UTC else []
-    if len(times_of_day) == 2 and np.ptp(times_of_day) in (HOUR, DAY - HOUR):
+    is_utc_calendar, times_of_day = (
+        step.unit != "microsecond" and definition.grid.zone == UTC,
+        np.unique(log.stamps % DAY),
+    )
+    if is_utc_calendar and len(times_of_day) == 2 and np.ptp(times_of_day) in (HOUR, DAY - HOUR):
         yield "These stamps move by an hour with the seasons. Set timezone, so that forecasts keep their local time."
     first, last = log.stamps[[0, -1]] / SECOND
     if 1700 <= first <= last <= 2200 or 17000101 <= first <= last <= 22001231:
@@ -102,4 +105,4 @@ def _remarks_on_values(definition: Definition, log: Rows) -> Iterator[str]:
             if definition.settings.kind == "counter" and (changes < 0).mean() > 0.2:
                 yield "This counter falls too often for those to be resets. If it is not a counter, set kind to gauge."
             elif definition.settings.kind != "counter" and changes.min() >= 0 and (changes > 0).mean() > 0.5:
-                yield "These values never fall. If they are a running total, kind=counter forecasts each step's increase."
+                yield "These values never fall. If they are a running total, kind=counter forecasts the increase."

@@ -15,10 +15,6 @@ from motecast.service.cli.train import EncoderName, PosteriorName
 from motecast.service.errors import InvalidError
 from motecast.service.offline import training
 from motecast.service.offline.training import Standing, verdict_of
-from motecast.service.series.delivery import Cells, Delivery
-from motecast.service.tables import reader
-from motecast.service.tables.table import Table, TableSeries
-from motecast.service.timeline.stamps import HOUR
 from tests.support import daily_cycle, motecast
 
 QUICK = ("--encoder", "mlp", "--rounds", "2", "--windows", "2")
@@ -86,23 +82,27 @@ def test_a_finished_model_is_replaced_only_on_request_and_only_by_a_finished_one
     assert json.loads(contents(folder)["model.json"])["window"] == 5
 
 
-def shop(name, levels):
-    """Hourly sales that the second of two levels of `deal` raises by 30."""
-    rng, steps = np.random.default_rng(0), np.arange(400)
-    deals = (rng.random(400) < 0.3).astype(float)
-    sales = {"": daily_cycle(400, rng) + 30 * deals}
-    return TableSeries(name, Delivery(steps, steps * HOUR, 0 * steps, sales, {"deal": Cells(deals, levels)}))
+def shops(folder, **levels_by_shop):
+    rng, parts = np.random.default_rng(0), []
+    for name, levels in levels_by_shop.items():
+        deals = rng.integers(2, size=400)
+        columns = {"y": 50 + 20 * deals + rng.standard_normal(400), "deal": np.array(levels)[deals]}
+        parts.append(
+            pd.DataFrame({"unique_id": name, "ds": pd.date_range("2025-01-01", periods=400, freq="h")} | columns)
+        )
+    pd.concat(parts).to_csv(folder / "shops.csv", index=False)
+    return folder / "shops.csv"
 
 
-def test_a_category_is_learnt_and_its_future_reaches_the_backtest(file, tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "read_table", lambda *_: Table([shop("a", ("none", "big"))]))
+def test_a_category_is_learnt_and_its_future_reaches_the_backtest(tmp_path):
+    file = shops(tmp_path, a=("none", "big"))
     report = train(file, tmp_path / "model").stdout
     assert json.loads(contents(tmp_path / "model")["model.json"])["covariates"] == ["deal=big"]
     assert losses_in(report)["seasonal naive"] > 3
 
 
-def test_series_that_measure_a_category_from_different_levels_are_refused(file, tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "read_table", lambda *_: Table([shop("a", ("none", "big")), shop("b", ("big", "top"))]))
+def test_series_that_measure_a_category_from_different_levels_are_refused(tmp_path):
+    file = shops(tmp_path, a=("none", "big"), b=("big", "top"))
     with pytest.raises(InvalidError, match="effects of 'deal' are measured from 'big'"):
         train(file, tmp_path / "model")
 

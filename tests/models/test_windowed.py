@@ -139,12 +139,17 @@ def test_covariates_are_matched_by_name():
     model = forecaster_of(replace(saved, description=saved.description | {"covariates": ["deal=big", "x"]}), CPU)
     x, other = example.observations.covariates.T
 
-    def paths(**columns):
+    def paths(*baselines, **columns):
         observed = example.observations._replace(covariates=np.column_stack(list(columns.values())))
-        named = example._replace(shape=replace(example.shape, covariates=tuple(columns)), observations=observed)
+        named = example._replace(
+            shape=replace(example.shape, covariates=tuple(columns), baselines=baselines), observations=observed
+        )
         return paths_of(model, named, observed.covariates[:3])
 
-    np.testing.assert_array_equal(paths(**{"deal=big": 0 * x, "x": x}), paths(x=x, extra=other))
+    np.testing.assert_array_equal(paths(**{"deal=big": 0 * x, "x": x}), paths("deal=none", x=x, extra=other))
+    np.testing.assert_array_equal(paths(**{"deal=big": 0 * x + 1, "x": x}), paths("deal=big", x=x))
+    with pytest.raises(ModelError, match="lacks: deal"):
+        paths(x=x)
 
 
 @pytest.mark.parametrize(

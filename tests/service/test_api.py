@@ -100,7 +100,7 @@ def test_a_deleted_series_is_gone_and_its_versions_never_return(series):
 
 
 @pytest.mark.parametrize(
-    "series_id", ["a/b/forecast", "{x}y}{", "ünï cödé 100%", "00123", "<b>&?#", "x" * MAX_ID_LENGTH]
+    "series_id", ["a/b/forecast", "{x}y}{", "ünï cödé 100%", "00777", "<b>&?#", "x" * MAX_ID_LENGTH]
 )
 def test_any_text_is_an_id(client, series_id):
     series = Remote(client, series_id)
