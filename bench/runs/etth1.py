@@ -65,7 +65,7 @@ def _run(method: str, seed: int) -> dict[str, object]:
 
 
 def main(*part: str) -> None:
-    methods, seeds = names_and_seeds(part, PUBLISHED, 3, __doc__)
+    methods, seeds = names_and_seeds(part, PUBLISHED, 1, __doc__)
     target = _inputs()[:, -1]
     persistence = [_pairs(target[:, None], target, TEST, horizon) for horizon in HORIZONS]
     rows = [["last value", *(float(np.mean((last - actual) ** 2)) for last, actual in persistence), ""]]

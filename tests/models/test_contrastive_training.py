@@ -43,7 +43,7 @@ def test_training_lowers_the_loss(kind, tmp_path):
             torch.manual_seed(0)
             return sum(run.objective.loss(Pool([waves(2)]).samples(rng, 8, 0), rng).item() for _ in range(10))
 
-    run = pretraining(tmp_path, **kind, steps=100, loss="infonce")
+    run = pretraining(tmp_path, **kind, steps=100, loss="infonce", width=32, size=32)
     before = loss_on_other_series()
     run.run()
     assert loss_on_other_series() < 0.95 * before
