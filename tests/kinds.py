@@ -14,12 +14,12 @@ KINDS = {
 }
 
 
-def untrained_encoder(folder, channels=1, seed=0):
-    """A small TS2Vec, saved as pretrain would."""
+def untrained_encoder(folder, channels=1, seed=0, method="ts2vec"):
+    """A small one, saved as pretrain would."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         encoder = build_encoder(
-            {"method": "ts2vec", "channels": channels, "size": 12, "window": 64, "width": 8, "depth": 2}
+            {"method": method, "channels": channels, "size": 12, "window": 16, "width": 8, "depth": 2}
         )
     save_model(folder, {"encoder": "contrastive", **encoder.description()}, encoder.state_dict())
     return encoder.eval()

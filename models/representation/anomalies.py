@@ -34,7 +34,8 @@ def _scaled(values: Floats, calibrated: int) -> Floats:
     known = values[:calibrated][~np.isnan(values[:calibrated])]
     if not len(known):
         return np.full_like(values, np.nan)
-    return np.asarray((values - known.mean()) / (known.std() or abs(known.mean()) or 1.0)).clip(-_FARTHEST, _FARTHEST)
+    # In a series that has never varied, any move beyond rounding is a large one.
+    return np.asarray((values - known.mean()) / (max(known.std(), 1e-9 * abs(known.mean())) or 1e-9))
 
 
 @torch.no_grad()
@@ -42,7 +43,9 @@ def masked_distances(
     encoder: ContrastiveEncoder, values: Floats, places: Integers, window: int, advance: Callable[[int], None]
 ) -> Floats:
     """At some places of `values` [time, target], the L1 distance between the features with and without the step."""
-    padded = np.vstack([np.full((window - 1, values.shape[1]), np.nan), values]).astype(np.float32)
+    padded = np.vstack([np.full((window - 1, values.shape[1]), np.nan), values.clip(-_FARTHEST, _FARTHEST)]).astype(
+        np.float32
+    )
     size, distances = max(_VALUES_PER_CALL // (window * values.shape[1]), 1), np.empty(len(places))
     for start in range(0, len(places), size):
         seen = torch.from_numpy(padded[places[start : start + size, None] + np.arange(window)]).to(device_of(encoder))

@@ -21,4 +21,4 @@ def read_targets(read: Callable[[Tensor], Tensor], channels: int, values: Tensor
     """Features [batch, reading, size] of values [batch, time, target]."""
     readings = readings_for(channels, values.shape[2])
     apart = values.unflatten(2, (readings, channels)).transpose(1, 2).flatten(0, 1)
-    return read(apart).unflatten(0, (len(values), readings))
+    return read(apart).reshape(len(values), readings, -1)

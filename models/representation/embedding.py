@@ -33,10 +33,8 @@ def recent_stretch(encoder: ContrastiveEncoder, steps: Integers, values: Floats,
     is_known &= steps > steps[is_known].max(initial=np.iinfo(np.int64).min + length) - length
     steps, values = steps[is_known], values[is_known]
     counts = (~np.isnan(values)).sum(0)
-    if counts.max() < FEWEST_VALUES:
-        raise ModelError(
-            f"it has {counts.max()} values in its newest {length} steps, and an embedding needs {FEWEST_VALUES}"
-        )
+    if (most := counts.max(initial=0)) < FEWEST_VALUES:
+        raise ModelError(f"it has {most} values in its newest {length} steps, and an embedding needs {FEWEST_VALUES}")
     stretch = np.full((steps[-1] - steps[0] + 1, values.shape[1]), np.nan)
     stretch[steps - steps[0]] = values
     kept = stretch[:, counts >= FEWEST_VALUES] if encoder.channels == 1 else stretch

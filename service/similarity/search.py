@@ -56,7 +56,7 @@ class Search:
         for series, log in loaded:
             with suppress(NotReadyError):
                 stretches[series.id] = self._stretch_of(series, log)
-        vectors = embeddings(self.encoder, list(stretches.values())) if stretches else []
+        vectors = list(embeddings(self.encoder, list(stretches.values()))) if stretches else []
         by_id = dict(zip(stretches, vectors, strict=True))
         return {series.id: Entry(series.token, by_id.get(series.id)) for series, _ in loaded}
 

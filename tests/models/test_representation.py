@@ -7,7 +7,8 @@ from scipy.optimize import brentq
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from bench.training import CPU, train
+from bench.models import rolling_paths
+from bench.training import CPU, dynamic_and_static, train
 from motecast.models.contrastive.loading import load_encoder
 from motecast.models.errors import ModelError
 from motecast.models.representation.anomalies import find_anomalies, muted, relative_scores
@@ -102,7 +103,7 @@ def test_labels_that_mean_nothing_are_learnt_by_heart_but_score_at_chance(encode
     assert mean_auroc(classifier.cross_validated(everyone, classes, lambda _: None), classes) < 0.7
 
 
-def test_fine_tuning_learns_what_the_probe_cannot_and_leaves_the_encoder_alone(encoder):
+def test_fine_tuning_learns_on_a_copy_and_leaves_the_encoder_alone(encoder):
     rng, classes = np.random.default_rng(0), np.arange(160) % 2
     stretches = [stretch_of(encoder, lfilter([1], [1, 0, 0, -0.6 * each], rng.standard_normal(48))) for each in classes]
     vectors, taught, asked = embeddings(encoder, stretches).astype(float), np.arange(60), np.arange(60, 160)
@@ -151,6 +152,16 @@ def test_a_flat_series_with_a_vast_gap_alarms_only_where_it_moves(encoder):
     values, steps = np.full(400, 7.0), np.arange(400) + 10**12 * (np.arange(400) >= 100)
     values[350] = 9
     assert np.flatnonzero(anomalies_of(encoder, values, steps).alarms)[0] == 350
+
+
+@pytest.mark.parametrize("method", ["cost", "tfc"])
+def test_a_forecaster_on_the_other_methods_is_fine_tuned_and_repeatable(tmp_path, method):
+    untrained_encoder(tmp_path, method=method)
+    recipe = Recipe("pretrained", window=6, width=8, rounds=1, pretrained=tmp_path, fine_tune=True)
+    model, values = dynamic_and_static([hourly_example()], recipe)[0], daily_cycle(203, np.random.default_rng(1))
+    paths, again = (rolling_paths(model, values, [200], 3) for _ in range(2))
+    assert torch.equal(paths, again)
+    assert np.abs(paths[0, 0].mean(1).numpy() - values[200:]).max() < 12
 
 
 @pytest.mark.parametrize("fine_tune", [False, True])

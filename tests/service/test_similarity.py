@@ -16,7 +16,7 @@ from motecast.service.similarity.search import SMALL_FLEET, Search
 from motecast.service.store.embedded import embedded_redis
 from motecast.service.store.store import Store
 from tests.kinds import KINDS, cosine, untrained_encoder
-from tests.support import Remote, eventually
+from tests.support import DAY, MINUTE, Remote, eventually
 
 EACH = 12  # series of each kind: too many for a search to refresh them itself
 
@@ -81,10 +81,28 @@ def test_a_series_without_an_embedding_says_why(fleet, own_client):
     series.call("GET", "/similar", 404)
     series.configure(freq="h")
     assert "it has 0 values" in series.call("GET", "/embedding", 409)["detail"]
+    series.post([None] * 15)
+    assert "it has 0 values" in series.call("GET", "/embedding", 409)["detail"]
     series.post(np.arange(15.0))
     assert "it has 15 values in its newest 512 steps" in series.call("GET", "/similar", 409)["detail"]
     assert fleet["walk/0"].call("GET", "/similar", 422, k=0)["detail"].startswith("k:")
     series.call("DELETE")
+
+
+def test_the_embedding_is_of_the_values_that_a_model_would_see(new_series):
+    values = KINDS["cycle"](200, np.random.default_rng(0))
+    plain, counter, events, targets = (
+        new_series(),
+        new_series(kind="counter"),
+        new_series(aggregate="sum", freq="h"),
+        new_series(),
+    )
+    plain.post(values, step=DAY, deal=["none", "big"] * 100)
+    counter.post(np.r_[0, values.cumsum()])
+    events.post(np.column_stack([values - 7, 0 * values + 7]).ravel(), step=30 * MINUTE)
+    targets.post([{"a": value, "b": 3 * value} for value in values])
+    expected, *others = (each.call("GET", "/embedding")["embedding"] for each in (plain, counter, events, targets))
+    assert np.allclose(others, expected, atol=1e-4)
 
 
 def is_quiet(redis_url):
