@@ -287,13 +287,14 @@ def _is_too_young(channel: Record, period: int) -> bool:
 
 
 @kernel
-def _is_news(channel: Record, periods: Integers, events: Records, index: int, step: int) -> bool:
+def _is_news(channel: Record, periods: Integers, events: Records, index: int, step: int, change: float) -> bool:
     """Not while a seasonal change is under review, nor if the same came a week ago: that was its first weekend."""
     is_seasonal = seasons.real_share(channel.season, 0) > 0.5
     if is_seasonal and channel.count < 4 * periods[1] and periods[1] > 1:
         for event in events:
             weeks, rest = divmod(step - event.detected + 2 * periods[0], periods[1])
-            if event.serial and event.channel == index and weeks > 0 and rest < 3.5 * periods[0]:
+            is_alike = event.serial and event.channel == index and (event.after - event.before) * change > 0
+            if is_alike and weeks > 0 and rest < 3.5 * periods[0]:
                 log.withdraw(events, index, event.detected - 3 * periods[0])
                 channel.hushed_until = 4 * periods[1]
     is_under_review = channel.review_from and periods[0] <= RING // 3 and is_seasonal
@@ -351,7 +352,7 @@ def watch(
             kind, before, after = _noise_change(channel, ring, length, np.empty(RING))
         if kind < 0:
             continue
-        if _is_news(channel, periods, events, index, step):
+        if _is_news(channel, periods, events, index, step, after - before):
             onset = ring[(channel.count - length) % RING].step
             if kind == LEVEL and is_target:  # its first steps may have passed for noise
                 log.withdraw(events, index, onset + 1)

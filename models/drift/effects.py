@@ -5,8 +5,8 @@ import numpy as np
 from motecast.models.arrays import Record
 from motecast.models.kernels import kernel
 
-_THRESHOLD = 9.5  # a log-likelihood ratio
-_SHIFT = 2.0  # the change looked for, in forecast deviations per typical move of the covariate
+_THRESHOLD = 9.0  # a log-likelihood ratio, for a covariate that moves at every step
+_SHIFT = 2.5  # the change looked for, in forecast deviations per typical move of the covariate
 _FEWEST = 80
 
 # One for each target and covariate. The last four are for each direction of change.
@@ -37,7 +37,7 @@ def lean(leaning: Record, step: int, move: float, miss: float, surprise: float) 
     leaning.typical += min(rate * abs(move) / leaning.size, 1.0) * (abs(move) - leaning.typical)
     scaled, surprise = min(max(move / leaning.typical, -1.5), 1.5), min(max(surprise, -4.0), 4.0)
     # Forecasts are often less sure on promotion days than they say.
-    variance = max((leaning.noise + 8 * rate) / (leaning.weight + 8 * rate), 1.0)
+    variance = max((leaning.noise + 40 * rate) / (leaning.weight + 40 * rate), 1.0)
     if leaning.evidence.max() < 3:
         leaning.weight += rate * (scaled * scaled - leaning.weight)
         leaning.noise += rate * (scaled * scaled * min(surprise * surprise, 4 * variance) - leaning.noise)
@@ -48,7 +48,8 @@ def lean(leaning: Record, step: int, move: float, miss: float, surprise: float) 
         leaning.evidence[side] = max(leaning.evidence[side] + (shift * surprise - shift * shift / 2) / variance, 0.0)
         leaning.product[side] += miss * scaled
         leaning.square[side] += move * scaled
-        if leaning.evidence[side] > _THRESHOLD:
+        # One that seldom moves has fewer chances of a false alarm.
+        if leaning.evidence[side] > _THRESHOLD + np.log(leaning.size / leaning.typical):
             leaning.evidence[side] = 0.0
             if leaning.count > _FEWEST:
                 return leaning.onset[side], leaning.product[side] / leaning.square[side]

@@ -132,8 +132,9 @@ def _watch_effects(watch: Watch, target: int, step: int, covariates: Floats, mis
     for i, value in enumerate(covariates):
         if np.isnan(value):
             continue
-        season = watch.channels[targets + i].season
-        onset, change = effects.lean(watch.leanings[target, i], step, value - season.level, miss, surprise)
+        channel = watch.channels[targets + i]
+        move = value if channel.is_flag else value - channel.season.level
+        onset, change = effects.lean(watch.leanings[target, i], step, move, miss, surprise)
         if change:
             # The same change may have been taken for something else, or been reported already.
             log.withdraw(watch.events, target, onset)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from motecast.models.drift.monitored import LAYOUT
 from motecast.service.engine.entries import STALE, STATUSES, entry_of, rank_at
 from motecast.service.engine.running import now, reaching_redis
 from motecast.service.errors import InvalidError, quoted
@@ -91,7 +92,12 @@ async def load(store: Store, known: Sequence[Series]) -> list[Series]:
     """The stored version of those series that exist and can be read."""
     with reaching_redis():
         found = await store.refresh(known) if known else []
-    return [series for series in found if isinstance(series, Series) and series.version]
+    return [_with_readable_watch(series) for series in found if isinstance(series, Series) and series.version]
+
+
+def _with_readable_watch(series: Series) -> Series:
+    """A watch of another layout is rebuilt by the series' next write, and until then there is none."""
+    return series if series.definition.fingerprint.endswith(f".{LAYOUT}") else series._replace(progress=None)
 
 
 def row_of(series: Series, moment: int) -> dict[str, Any]:

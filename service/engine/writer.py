@@ -6,10 +6,13 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from motecast.service.catalogue import Catalogue
+from redis import RedisError
+
+from motecast.service.catalogue import DEFAULT, Catalogue
 from motecast.service.engine.cache import SeriesCache
 from motecast.service.engine.entries import entry_of, is_due
 from motecast.service.engine.lanes import Lane, Verdict
@@ -113,7 +116,9 @@ class Writer:
         def run() -> list[Write]:
             return [prepare(commit) for commit in carry_out(plans, now()) if commit.after is not commit.before]
 
-        writes, beaten = await compute(run, is_long=work_in(plans) > _LONG_WORK / 2), []
+        # Now and then an update makes a forecast for the track record, which a trained model takes long over.
+        is_long = work_in(plans) > _LONG_WORK / 2 or any(plan.definition.settings.model != DEFAULT for plan in plans)
+        writes, beaten = await compute(run, is_long=is_long), []
         stored = await self._store.commit(writes, holder) if writes else []
         entries, moment = {}, now()
         for (commit, _), is_stored in zip(writes, stored, strict=True):
@@ -125,5 +130,6 @@ class Writer:
                 self._cache.drop(commit.after.id)
                 beaten.append(commit.after.id)
         if entries:
-            await self._store.ranking.write(entries)
+            with suppress(RedisError):  # the series are stored, and the index is only derived from them
+                await self._store.ranking.write(entries)
         return beaten

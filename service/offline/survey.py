@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from motecast.models.drift.events import MOST_EVENTS
+from motecast.models.drift.watch import head_of
 from motecast.service.catalogue import Catalogue
+from motecast.service.engine.entries import STATUSES
 from motecast.service.engine.local import LocalFleet
 from motecast.service.errors import MotecastError
 from motecast.service.offline.histories import History
@@ -18,7 +20,6 @@ from motecast.service.tables.writer import Line, as_text
 
 # A state keeps only its newest events, so a long history is read off in parts.
 _STEPS_A_PART = 1000
-_ORDER = ("drifting", "stale", "stable", "warming")
 _MOST_SHOWN = 5  # events of a series
 
 
@@ -40,7 +41,7 @@ def _finding(history: History, catalogue: Catalogue, model: str, end: int, advan
         series = fleet.kept[history.id][0]
         # What the state still holds supersedes what it held before, since an event can be withdrawn.
         kept = events_of(series)
-        is_full = len(kept) == MOST_EVENTS
+        is_full = kept and series.progress and head_of(series.progress.state)[1]["serial"][-1] >= MOST_EVENTS
         events = kept + [event for event in events if is_full and event["detected"] < kept[-1]["detected"]]
         advance(len(rows.stamps))
     card = cards.card_of(series)
@@ -55,7 +56,7 @@ def survey(
     end = max(int(history.rows.stamps[-1]) for history in histories)
     findings = [_finding(history, catalogue, model, end, advance) for history in histories]
     return sorted(
-        findings, key=lambda each: (_ORDER.index(each.card.status), -len(each.events[:1]), -each.card.severity)
+        findings, key=lambda each: (STATUSES.index(each.card.status), -len(each.events[:1]), -each.card.severity)
     )
 
 

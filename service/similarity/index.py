@@ -6,14 +6,13 @@ that was embedded, and the vector. A series without an embedding has an entry wi
 
 import hashlib
 import secrets
-import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from motecast.models.arrays import Singles
+from motecast.service.store.shards import by_shard
 from motecast.service.store.store import keys_of
 
 KEYS = tuple(f"motecast:embeddings:{shard}" for shard in range(64))
@@ -32,13 +31,6 @@ class _Copy(NamedTuple):
     vectors: Singles
 
 
-def _by_key(ids: Iterable[str]) -> dict[str, list[str]]:
-    grouped = defaultdict[str, list[str]](list)
-    for series_id in ids:
-        grouped[KEYS[zlib.crc32(series_id.encode()) % len(KEYS)]].append(series_id)
-    return grouped
-
-
 class EmbeddingIndex:
     def __init__(self, redis: Any, fingerprint: str, size: int) -> None:
         self._redis, self._size = redis, size
@@ -51,7 +43,7 @@ class EmbeddingIndex:
 
     async def outdated(self, ids: Sequence[str]) -> list[str]:
         """Those whose entry is missing, of another version or other weights, or of a series that is gone."""
-        grouped = _by_key(ids)
+        grouped = by_shard(KEYS, ids)
         ordered = [series_id for members in grouped.values() for series_id in members]
         found = await self._pipelined(("HMGET", key, *members) for key, members in grouped.items())
         heads = ((entry or b"")[: _MARK + _TOKEN] for entries in found for entry in entries)
@@ -65,7 +57,7 @@ class EmbeddingIndex:
     async def write(self, entries: Mapping[str, Entry]) -> None:
         """An entry without a token is removed."""
         commands: list[tuple[object, ...]] = []
-        for key, members in _by_key(entries).items():
+        for key, members in by_shard(KEYS, entries).items():
             for series_id in members:
                 token, vector = entries[series_id]
                 content = self._mark + token + (b"" if vector is None else vector.tobytes())

@@ -44,7 +44,7 @@ class Ranking:
             # Sent whole, since a script by its hash costs a pipeline one more round trip.
             pairs = (part for each in members for part in (each, _ENTRY.pack(*entries[each])))
             pipeline.eval(self._script, 1, key, *pairs)
-        await pipeline.execute()
+        await pipeline.execute(raise_on_error=False)  # a full Redis refuses it, and a later survey mends that
 
     async def remove(self, ids: Iterable[str]) -> None:
         pipeline = self._redis.pipeline(transaction=False)
