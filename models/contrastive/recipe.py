@@ -6,8 +6,6 @@ from typing import Any
 from motecast.models.contrastive.pool import Pool
 from motecast.models.errors import ModelError
 
-MIXUP = 0.2
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -19,7 +17,7 @@ class Recipe:
     width: int = 64
     depth: int = 10
     steps: int = 200
-    mixup: float = MIXUP  # both parameters of the Beta distribution, or 0 for none
+    mixup: float = 0.0  # both parameters of the Beta distribution; off, since it gains nothing in the pooling benchmark
     summarises: bool = False
     seed: int = 0
 

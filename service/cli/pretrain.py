@@ -45,7 +45,7 @@ def pretrain(
     layout: TableOptions,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(exists=True, dir_okay=False, metavar="[FILE]...", help="Tables to pool. Default: synthetic."),
+        typer.Argument(exists=True, dir_okay=False, metavar="FILE", help="Tables to pool. Default: synthetic."),
     ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Steps of the optimiser.")] = None,
     batch_size: Annotated[int | None, typer.Option(min=2, max=65_536, help="Samples in a step.")] = None,
@@ -55,7 +55,7 @@ def pretrain(
     size: Annotated[int | None, _contrastive("Of a feature; an even number.", min=2, max=1024)] = None,
     depth: Annotated[int | None, _contrastive("Blocks of convolutions.", min=1, max=12)] = None,
     mixup: Annotated[
-        float | None, _contrastive("Blend samples across files by Beta(X, X); 0 for none.", min=0, max=10, metavar="X")
+        float | None, _contrastive("Blend files by Beta(A, A), such as 0.2. Default: off.", min=0, max=10, metavar="A")
     ] = None,
     summarises: Annotated[
         bool | None, _contrastive("With ts2vec, learn embeddings that say which series behave alike.", "--summarises")

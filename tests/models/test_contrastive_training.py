@@ -141,3 +141,10 @@ def test_augmentations_have_their_stated_sizes():
     shuffled = augment.permuted(ones.cumsum(1), rng)
     assert torch.equal(shuffled.sort(1).values, ones.cumsum(1))
     assert (shuffled.diff(dim=1) != 1).sum(1).max() == 4
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("loss", ["infonce", "moco"])
+def test_a_step_stays_on_the_encoders_device(kind, loss, tmp_path):
+    run, rng = pretraining(tmp_path, **kind, loss=loss), np.random.default_rng(0)
+    assert run.objective.to("meta").loss(run.pool.samples(rng, 4, 0.2), rng).is_meta
