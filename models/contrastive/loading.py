@@ -32,6 +32,8 @@ def load_encoder(folder: Path | None, device: torch.device) -> tuple[Contrastive
     """The encoder in a folder, or the shipped one, in eval mode, and its fingerprint."""
     folder = folder or SHIPPED_ENCODER
     try:
+        if not (folder / "model.json").exists():
+            raise ModelError("it has no model.json; check the path, or finish the pretraining by running it again")
         saved = read_model(folder)
         if saved.description.get("method") not in _ENCODERS:
             raise ModelError(f"it is another kind of model; make one with pretrain --method {'|'.join(_ENCODERS)}")

@@ -79,7 +79,7 @@ class Monitored:
         future = Future(coming.steps[0] + ahead, coming.clocks[0] + ahead, unknown)
         watch.trial[..., :3] = summarise(self.paths([state], [future])[0], BAND_LEVELS).quantiles.swapaxes(1, 2)
         for target, step in np.ndindex(watch.trial.shape[:2]):
-            watch.trial[target, step, 3] = watching.naive_forecast(watch, target, future.clocks[step])
+            watch.trial[target, step, 3] = watching.naive_forecast(watch, target, int(future.clocks[step]))
         watch.series["trials"] += 1
         watch.series["trial_from"] = coming.steps[0]
         watch.trial_sums[watch.series["trials"][0] % TRIALS] = 0.0

@@ -54,7 +54,8 @@ def trial_horizon(shape: Shape) -> int:
 @lru_cache(maxsize=256)
 def _layout(shape: Shape) -> tuple[list[tuple[tuple[int, ...], np.dtype[Any], int]], int, Integers]:
     targets, covariates = len(shape.targets), len(shape.covariates)
-    periods, placed, offset = seasons.periods_of(shape.cycles, shape.main_cycle), [], 0
+    periods, offset = seasons.periods_of(shape.cycles, shape.main_cycle), 0
+    placed: list[tuple[tuple[int, ...], np.dtype[Any], int]] = []
     for dtype, dimensions in (
         (SERIES, (1,)),
         (TARGET, (targets,)),

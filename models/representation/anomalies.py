@@ -22,6 +22,7 @@ BASELINE = 21  # distances before a step, whose mean it is compared with
 FEWEST_TO_CALIBRATE = 2 * BASELINE
 DEVIATIONS = 4.0
 _FARTHEST = 1e4  # in deviations; keeps the network's arithmetic finite
+_ROUNDING = 1e-9  # in deviations; all that is left of a straight line once it is differenced
 _VALUES_PER_CALL = 1 << 13
 
 
@@ -30,12 +31,12 @@ class Anomalies(NamedTuple):
     alarms: Mask  # [n]
 
 
-def _scaled(values: Floats, calibrated: int) -> Floats:
+def _scaled(values: Floats, calibrated: int, least: float = 0.0) -> Floats:
     known = values[:calibrated][~np.isnan(values[:calibrated])]
     if not len(known):
         return np.full_like(values, np.nan)
     # In a series that has never varied, any move beyond rounding is a large one.
-    return np.asarray((values - known.mean()) / (max(known.std(), 1e-9 * abs(known.mean())) or 1e-9))
+    return np.asarray((values - known.mean()) / (max(known.std(), 1e-9 * abs(known.mean()), least) or 1e-9))
 
 
 @torch.no_grad()
@@ -91,14 +92,19 @@ def find_anomalies(
     dense, calibrated = np.full((places[-1] + 1, values.shape[1]), np.nan), int(places[taught - 1]) + 1
     dense[places] = values
     dense = np.column_stack(
-        [_scaled(differenced(_scaled(each, calibrated), calibrated), calibrated) for each in dense.T]
+        [_scaled(differenced(_scaled(each, calibrated), calibrated), calibrated, _ROUNDING) for each in dense.T]
     )
     is_scored, scores = ~np.isnan(dense[places]).all(1), np.full(len(steps), np.nan)
     _check_enough(int(is_scored[:taught].sum()))
-    scores[is_scored] = relative_scores(masked_distances(encoder, dense, places[is_scored], window, advance))
+    # Upside down too, since an encoder can be keener on falls than on rises.
+    distances = masked_distances(encoder, dense, places[is_scored], window, lambda _: None)
+    scores[is_scored] = relative_scores(
+        distances + masked_distances(encoder, -dense, places[is_scored], window, advance)
+    )
     # The floor keeps rounding errors from raising alarms in a series that never varies.
     threshold = max(np.nanmean(scores[:taught]) + DEVIATIONS * np.nanstd(scores[:taught]), 0.01)
-    return Anomalies(scores, muted(scores > threshold, steps, delay))
+    has_moved = np.maximum.accumulate((np.abs(dense[places]) > 1e-3).any(1))
+    return Anomalies(scores, muted((scores > threshold) & has_moved, steps, delay))
 
 
 def _check_enough(count: int) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from motecast.service.errors import InvalidError, quoted
-from motecast.service.series.history import listed
 from motecast.service.tables.table import Table, some_of
 from motecast.service.tables.writer import from_text
 
@@ -40,7 +39,7 @@ def labels_in_column(table: Table) -> dict[str, str]:
     return _one_each(
         (series_id, cell if isinstance(cell, str) else f"{cell:.15g}")
         for series_id, cells in columns.items()
-        for cell in dict.fromkeys(listed(cells))
+        for cell in dict.fromkeys(cells.listed())
         if cell is not None
     )
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from motecast.models.drift.monitored import Monitored
 from motecast.models.errors import ModelError
 from motecast.models.forecaster import Forecaster, Future
 from motecast.service.catalogue import Catalogue
@@ -95,7 +96,7 @@ def answer_all(
 ) -> list[Answer | MotecastError]:
     """Answer each question about its series. One that cannot be answered costs no other."""
     answers: dict[int, Answer | MotecastError] = {}
-    alike = defaultdict[tuple[Forecaster, int, int], list[_Ready]](list)
+    alike = defaultdict[tuple[Monitored, int, int], list[_Ready]](list)
     for position, (series, question) in enumerate(asked):
         try:
             _check_ready(series)

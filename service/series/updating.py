@@ -89,4 +89,4 @@ def _score_at(plan: Plan, head: Updated | None, stamp: int) -> float:
     index = steps.searchsorted(step)
     if index == len(steps) or steps[index] != step:
         return np.nan
-    return round(max(head.surprises[index].tolist()), 4)
+    return round(float(head.surprises[index].max()), 4)

@@ -148,6 +148,11 @@ def test_a_score_never_sees_a_later_value(encoder):
     assert after[200] > before[200] + 1
 
 
+@pytest.mark.parametrize("slope", [0, 1])
+def test_a_straight_line_raises_no_alarm(encoder, slope):
+    assert not anomalies_of(encoder, 7.0 + slope * np.arange(400)).alarms.any()
+
+
 def test_a_flat_series_with_a_vast_gap_alarms_only_where_it_moves(encoder):
     values, steps = np.full(400, 7.0), np.arange(400) + 10**12 * (np.arange(400) >= 100)
     values[350] = 9
