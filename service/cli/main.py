@@ -9,8 +9,8 @@ from motecast.service.cli.anomalies import anomalies
 from motecast.service.cli.backtest import backtest
 from motecast.service.cli.classify import classify
 from motecast.service.cli.console import say
-from motecast.service.cli.embed import embed
 from motecast.service.cli.drift import drift
+from motecast.service.cli.embed import embed
 from motecast.service.cli.forecast import forecast
 from motecast.service.cli.importing import import_series
 from motecast.service.cli.options import with_model_options

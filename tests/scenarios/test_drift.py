@@ -116,7 +116,7 @@ def test_the_track_record_is_that_of_the_forecasts_served(series):
         bands.append(series.bands(1)[:, 0])
         series.post([values[step]], first=step)
     timeline = series.call("GET", "/timeline", limit=40)
-    assert np.array([timeline[name] for name in ("low", "median", "high")]).T == pytest.approx(np.array(bands), abs=0.8)
+    assert pytest.approx(np.array(bands), abs=0.8) == np.array([timeline[name] for name in ("low", "median", "high")]).T
     # With independent noise, the best forecast has 1/√2 of seasonal naive's error.
     for record in series.drift()["track_record"].values():
         assert record["coverage"] == pytest.approx(0.8, abs=0.09)
