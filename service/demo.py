@@ -127,6 +127,9 @@ async def streaming_demo(app: FastAPI, store: Store) -> AsyncIterator[None]:
     await store.redis.set(_START_KEY, _clock_step(), nx=True)
     start = int(await store.redis.get(_START_KEY) or 0)
     async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://demo") as client:
+        # Left to the calendar, they would also have an hour's and a day's cycle, which the history is too short for.
+        for series_id in FEEDS:
+            (await client.put(f"/v1/series/{series_id}", json={"cycles": [_CYCLE]})).raise_for_status()
         await _post_due(client, store, start)
         task = asyncio.create_task(_keep_posting(client, store, start))
         try:

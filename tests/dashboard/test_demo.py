@@ -17,7 +17,7 @@ def demo(real_data):
     """The server would refuse to start if it tried this Redis, which does not exist."""
     options = ("--workers", 2, "--data-dir", real_data, "--redis-url", f"unix://{real_data}/redis.sock")
     with motecast_server("--demo", *options) as running:
-        eventually(lambda: len(running.client.get("/v1/series").json()["series"]) == len(FEEDS))
+        eventually(lambda: all(series["steps"] for series in running.client.get("/v1/series").json()["series"]))
         yield running
 
 

@@ -36,7 +36,7 @@ const TIME_LABELS = [
 
 export const overTime = (zone) => ({
   tzDate: (time) => uPlot.tzDate(new Date(time * 1000), zone),
-  axes: [axis({ values: TIME_LABELS, space: 90, size: 42, grid: { show: false } }), valueAxis()],
+  axes: [axis({ values: TIME_LABELS, space: 70, size: 42, grid: { show: false } }), valueAxis()],
 });
 
 export const keyItem = (kind, text) => element("span.key-item", element(`i.${kind}`), text);

@@ -5,7 +5,6 @@ import { linkTo } from "./places.js";
 import { skillTone } from "./verdict.js";
 
 function latestEvent({ status, event }) {
-  if (status === "drifting" && !event) return "It departs from its forecasts; the kind of change is not yet clear.";
   return event ? element(status === "drifting" ? "span" : "span.muted", event.text) : element("span.none", NONE);
 }
 
