@@ -14,8 +14,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from bench.contrastive import features_of, names_and_seeds, pretrained
+from bench.keeping import kept
 from bench.report import print_table
-from bench.runs.dynaconf import _kept
 from bench.ucr import Split, train_and_test
 from motecast.models.contrastive.encoder import ContrastiveEncoder
 
@@ -49,7 +49,7 @@ def _run(name: str, seed: int) -> list[float]:
 def main(*part: str) -> None:
     names, seeds = names_and_seeds(part, PUBLISHED, 1, __doc__)
     means = {
-        name: [PUBLISHED[name], *np.mean([_kept("classification", _run, name, seed) for seed in seeds], 0)]
+        name: [PUBLISHED[name], *np.mean([kept("classification", _run, name, seed) for seed in seeds], 0)]
         for name in names
     }
     means["Mean"] = np.mean(list(means.values()), 0)

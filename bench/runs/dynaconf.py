@@ -4,21 +4,16 @@ Arguments choose a part: names of processes (flip, dynamic, sin, var), of varian
 number of draws. Finished runs are kept in the folder MOTECAST_BENCH_CACHE, if it is set, and not repeated.
 """
 
-import json
-import os
 import time
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from bench import oracle
+from bench.keeping import kept
 from bench.models import model_loss, pinball, true_loss, windows_of
 from bench.processes import NAMES, TEST_FROM, draw_process
 from bench.report import print_table
 from bench.training import dynamic_and_static, example_of
-from motecast.models.folders import write_atomically
 from motecast.models.training.dynaconf import Recipe
 
 HORIZON = 10
@@ -26,20 +21,10 @@ LEVELS = np.arange(1, 20) / 20
 DRAWS = {"pointwise/gated": 10, "pointwise/iaf": 10, "mlp/gated": 10, "lstm/gated": 3, "transformer/gated": 3}
 
 
-@cache
-def _kept(key: str, compute: Callable[..., object], *arguments: object) -> object:
-    if not (folder := os.environ.get("MOTECAST_BENCH_CACHE")):
-        return compute(*arguments)
-    path = Path(folder) / f"{'-'.join(map(str, (key, *arguments))).replace('/', '-')}.json"
-    if not path.exists():
-        write_atomically(path, json.dumps(compute(*arguments)).encode())
-    return json.loads(path.read_text())
-
-
 def _yardsticks(name: str, seed: int) -> dict[str, float]:
     draw = draw_process(name, seed)
     starts, actual = windows_of(draw, HORIZON, HORIZON)
-    model = oracle.model_of(*_kept("prior", oracle.tuned_prior, name), draw.values.shape[1])
+    model = oracle.model_of(*kept("prior", oracle.tuned_prior, name), draw.values.shape[1])
     quantiles = np.moveaxis(np.quantile(oracle.exact_paths(model, draw, starts, HORIZON), LEVELS, axis=-1), 0, 2)
     true = true_loss(draw, HORIZON, HORIZON, LEVELS)
     return {"true": true, "crps": 2 * true / np.abs(actual).mean(), "exact": pinball(quantiles, actual, LEVELS)}
@@ -57,7 +42,7 @@ def _trained(name: str, variant: str, seed: int) -> dict[str, float]:
 
 def _row(name: str, variant: str, draws: int) -> list[object]:
     runs = [
-        _kept("yardsticks", _yardsticks, name, seed) | _kept("trained", _trained, name, variant, seed)
+        kept("yardsticks", _yardsticks, name, seed) | kept("trained", _trained, name, variant, seed)
         for seed in range(draws)
     ]
     column = {key: np.array([run[key] for run in runs]) for key in runs[0]}

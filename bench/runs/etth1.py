@@ -16,8 +16,8 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 from bench.contrastive import features_of, names_and_seeds, pretrained
+from bench.keeping import kept
 from bench.report import print_table, shared_folder
-from bench.runs.dynaconf import _kept
 from motecast.models.arrays import Floats, Singles
 
 HORIZONS = (24, 48, 168, 336, 720)
@@ -70,7 +70,7 @@ def main(*part: str) -> None:
     persistence = [_pairs(target[:, None], target, TEST, horizon) for horizon in HORIZONS]
     rows = [["last value", *(float(np.mean((last - actual) ** 2)) for last, actual in persistence), ""]]
     for method in methods:
-        runs = [_kept("etth1", _run, method, seed) for seed in seeds]
+        runs = [kept("etth1", _run, method, seed) for seed in seeds]
         rows += [[f"{method}, seed {seed}", *run["errors"], f"{run['seconds']:.0f}"] for seed, run in enumerate(runs)]
         mean = np.mean([run["errors"] for run in runs], 0)
         rows += [[f"{method}, mean", *mean, ""], [f"{method}, published", *PUBLISHED[method], ""]]

@@ -20,8 +20,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bench.contrastive import features_of, names_and_seeds, pretrained
+from bench.keeping import kept
 from bench.report import print_table
-from bench.runs.dynaconf import _kept
 from bench.ucr import Split, train_and_test
 
 SOURCES, TARGET = ("ACSF1", "BasicMotions", "GunPoint", "ItalyPowerDemand"), "OSULeaf"
@@ -46,7 +46,7 @@ def _auroc(pooled: str, mixup: float, steps: int, seed: int) -> float:
 
 
 def _scores(names: tuple[str, ...], mixup: float, seeds: range, steps: int = STEPS) -> list[float]:
-    return [_kept("pooling", _auroc, "+".join(names), mixup * (len(names) > 1), steps, seed) for seed in seeds]
+    return [kept("pooling", _auroc, "+".join(names), mixup * (len(names) > 1), steps, seed) for seed in seeds]
 
 
 def _summary(by_seed: np.ndarray) -> str:

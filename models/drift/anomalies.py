@@ -27,6 +27,8 @@ def score(records: Record, value: float, miss: float, surprise: float) -> float:
     records.count += 1
     records.quiet += 1
     excess = 0.0
+    if records.quiet == 1:  # the forecast after an anomaly hedges, so its miss is no news
+        miss = 0.0
     for i, rate in enumerate(_RATES):
         shown = value if i < _VALUE_TRACKS else miss if rate == 1 else abs(miss)
         low, high = records.low[i], records.high[i]

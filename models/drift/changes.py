@@ -15,6 +15,7 @@ from motecast.models.drift.events import COVARIATE_SHIFT, DYNAMICS, LEVEL, SEASO
 from motecast.models.kernels import kernel
 
 RING = 200
+_STRIDE = 4  # contrasts overlap, so learning from one in four loses little, and most updates write less
 
 # Each contrast: the clue, which is also the kind of event, and the lengths of its newer and older window.
 CLUES = (LEVEL, LEVEL, LEVEL, LEVEL, VOLATILITY, VOLATILITY, DYNAMICS, DYNAMICS)
@@ -37,10 +38,10 @@ CHANNEL = np.dtype(
         ("tie_share", "f4"),
         ("is_flag", "f4"),  # every value so far was 0 or 1
         ("grain", "f8"),  # the usual move, when there is one
+        ("pressure", "f4"),  # the largest contrast now, as a share of its threshold
+        ("judged", "f4", CONTRASTS),
         ("centre", "f8", CONTRASTS),  # what is usual for each contrast
         ("scale", "f8", CONTRASTS),
-        ("judged", "f4", CONTRASTS),
-        ("pressure", "f4"),  # the largest contrast now, as a share of its threshold
         ("since", "i8", 3),  # by clue, the count from which it describes the present regime
         ("review_from", "i8"),  # the count and the step of an onset that may yet prove a change of season
         ("review_step", "i8"),
@@ -137,19 +138,16 @@ def _contrast(channel: Record, index: int, values: Floats) -> tuple[float, float
     scale = max((3 * prior + 1.25 * experience * channel.scale[index]) / (3 + experience), 0.85 * plain, 1e-300)
     doubt = (0.3 + 4 * keep * keep) / (experience + 1)
 
-    earlier, earlier_widening = _difference(values[newer:], index)
+    earlier, earlier_widening = (0.0, 0.0) if channel.count % _STRIDE else _difference(values[newer:], index)
     if earlier_widening:
-        channel.judged[index] += 1
-        rate, distance = (
-            1 / min(channel.judged[index], 60.0 * newer),
-            (newer + min(len(values) - 2 * newer, OLDER[index])) / 2,
-        )
+        channel.judged[index] += _STRIDE
+        judged, distance = channel.judged[index], (newer + min(len(values) - 2 * newer, OLDER[index])) / 2
         shown = _clipped(earlier - channel.centre[index] * distance, 4 * scale * earlier_widening)
-        channel.scale[index] += rate * (abs(shown) / earlier_widening - channel.scale[index])
+        channel.scale[index] += (
+            _STRIDE * (abs(shown) / earlier_widening - channel.scale[index]) / min(judged, 60.0 * newer)
+        )
         if clue == LEVEL:
-            channel.centre[index] += (
-                shown / distance / min(channel.judged[index] + (1 - keep) * 3 * newer, 60.0 * newer)
-            )
+            channel.centre[index] += _STRIDE * shown / distance / min(judged + (1 - keep) * 3 * newer, 60.0 * newer)
     return contrast - centre, max(THRESHOLDS[clue] * scale * widening * (1 + doubt), 1e-9 * abs(values[0]))
 
 
@@ -188,7 +186,6 @@ def _level_change(channel: Record, ring: Records, values: Floats, index: int, le
     for back in range(length):
         entry, earlier = ring[(channel.count - 1 - back) % RING], ring[(channel.count - 1 - back - length) % RING]
         entry.clue[VOLATILITY], entry.clue[DYNAMICS] = earlier.clue[VOLATILITY], 0.0
-    channel.season.level += after - before
     channel.mean, channel.deviation = after, 0.0
     return length, before, after
 
@@ -258,6 +255,19 @@ def _new_pattern(channel: Record, ring: Records, table: Floats, period: int, clo
 
 
 @kernel
+def _levels_around_onset(channel: Record, ring: Records, period: int) -> tuple[float, float]:
+    """The means over whole cycles before and since the onset under review, or zeros if the ring lacks them."""
+    length = channel.count - channel.review_from
+    span = min(length, RING - length, channel.review_from) // period * period
+    before = after = 0.0
+    for i in range(max(span, 0)):
+        trend = channel.centre[LEVEL_CONTRASTS - 1] * (i + 0.5)
+        before += (ring[(channel.review_from - 1 - i) % RING].raw + trend) / span
+        after += (ring[(channel.review_from + i) % RING].raw - trend) / span
+    return before, after
+
+
+@kernel
 def _review(
     channel: Record,
     ring: Records,
@@ -272,31 +282,47 @@ def _review(
     """A new seasonal pattern first looks like other changes, and shows itself only once it has repeated."""
     period = periods[0]
     if channel.review_from and channel.count - channel.review_from >= max(3 * period, 28):
-        before = np.ptp(table[:period, seasons.OFFSET]) * seasons.real_share(channel.season, 0)
+        width = np.ptp(table[:period, seasons.OFFSET]) * seasons.real_share(channel.season, 0)
+        before, after = _levels_around_onset(channel, ring, period)
+        onset, newest = ring[channel.review_from % RING].step, events[-1]
         if 1 < period <= RING // 3 and _new_pattern(channel, ring, table, period, clock, scratch):
             log.withdraw(events, index, channel.review_step)
-            onset = ring[channel.review_from % RING].step
-            log.record(events, SEASON, index, onset, step, before, np.ptp(table[:period, seasons.OFFSET]))
+            new_width = np.ptp(table[:period, seasons.OFFSET])
+            if abs(after - before) > max(abs(new_width - width) / 2, 2 * channel.noise):  # all grew, the pattern too
+                log.record(events, LEVEL, index, onset, channel.review_step, before, after)
+            else:
+                log.record(events, SEASON, index, onset, step, width, new_width)
+        elif channel.reviewed_events == 1 and (newest.kind, newest.channel, newest.onset) == (LEVEL, index, onset):
+            if (after - before) * (newest.after - newest.before) > 0:  # the first estimate rested on a few steps
+                newest.before, newest.after = before, after
         channel.review_from = 0
 
 
 @kernel
-def _is_too_young(channel: Record, period: int) -> bool:
-    """Whether the channel may not yet have shown its usual moves: two laps of a long cycle, or some slow swings."""
-    return bool(channel.count < max(30, 2 * period + 8 if period > 24 else 0, 90 * autocorrelation_of(channel)))
+def _caution(channel: Record, period: int, clue: int) -> float:
+    """How many times its usual threshold a contrast must be, while the channel has not yet shown its usual moves."""
+    if channel.count < max(30, 90 * autocorrelation_of(channel)):
+        return np.inf
+    if period > 24 and channel.count < 2 * period + 8:  # a long cycle is still being learnt
+        return 1.5 if clue == LEVEL else np.inf
+    return 1.0
 
 
 @kernel
 def _is_news(channel: Record, periods: Integers, events: Records, index: int, step: int, change: float) -> bool:
-    """Not while a seasonal change is under review, nor if the same came a week ago: that was its first weekend."""
+    """Not while a seasonal change is under review, nor if the same came a lap ago: that is a season not yet learnt."""
     is_seasonal = seasons.real_share(channel.season, 0) > 0.5
-    if is_seasonal and channel.count < 4 * periods[1] and periods[1] > 1:
+    for cycle, period in enumerate(periods):
+        if period <= 24 or channel.count > 12 * period or (cycle and not is_seasonal):
+            continue
+        # The first weekends show at either end.
+        slack = 2 * periods[0] if cycle and channel.count < 4 * period else 10
         for event in events:
-            weeks, rest = divmod(step - event.detected + 2 * periods[0], periods[1])
+            laps, rest = divmod(step - event.detected + slack, period)
             is_alike = event.serial and event.channel == index and (event.after - event.before) * change > 0
-            if is_alike and weeks > 0 and rest < 3.5 * periods[0]:
-                log.withdraw(events, index, event.detected - 3 * periods[0])
-                channel.hushed_until = 4 * periods[1]
+            if is_alike and 0 < laps < 3 and rest < 2 * slack:
+                log.withdraw(events, index, event.detected - (3 * periods[0] if cycle else period))
+                channel.hushed_until = max(4 * period, channel.count + period + slack)
     is_under_review = channel.review_from and periods[0] <= RING // 3 and is_seasonal
     return bool(channel.count > channel.hushed_until and not (is_under_review and channel.reviewed_events > 1))
 
@@ -341,7 +367,7 @@ def watch(
             values = _newest(channel, ring, clue, scratch)
         size, least = _contrast(channel, contrast, values)
         channel.pressure = max(channel.pressure, min(abs(size) / least, 1.0))
-        if abs(size) < least or _is_too_young(channel, periods[0]):
+        if abs(size) < least * _caution(channel, periods[0], clue):
             continue
         if clue == LEVEL:
             least = max(least, 0.6 * channel.grain * (channel.tie_share > 0.4))
@@ -360,4 +386,6 @@ def watch(
             if not channel.review_from:
                 channel.review_from, channel.review_step, channel.reviewed_events = channel.count - length, step, 0
             channel.reviewed_events += is_target
+        if kind == LEVEL and channel.count > channel.hushed_until:  # a move that recurs is for the profile to learn
+            channel.season.level += after - before
         break

@@ -16,6 +16,8 @@ SEASON = np.dtype(
         ("size", "f8"),  # the mean absolute miss of level and profile
         ("fit", "f4", CYCLES),  # the product of value and profile, and the profile's square: how much of it is real
         ("power", "f4", CYCLES),
+        ("place", "i4", CYCLES),  # the cell being visited, from 1, and its offset before this visit
+        ("usual", "f8", CYCLES),
     ]
 )
 
@@ -50,15 +52,21 @@ def without_season(season: Record, table: Floats, periods: Integers, clock: int,
     for cycle in range(CYCLES):
         if periods[cycle] == 1 or (cycle and count <= 2 * period):
             continue
-        cell, share = table[cell_of(periods, cycle, clock)], real_share(season, cycle)
-        usual, steps_a_cell = cell[OFFSET], max(periods[cycle] / MOST_CELLS[cycle], 1.0)
+        place, share = cell_of(periods, cycle, clock), real_share(season, cycle)
+        cell, steps_a_cell = table[place], max(periods[cycle] / MOST_CELLS[cycle], 1.0)
+        # What a cell learns from one of its steps must not explain the next, or any shift would pass for a season.
+        if season.place[cycle] != place + 1 or steps_a_cell == 1:
+            season.place[cycle], season.usual[cycle] = place + 1, cell[OFFSET]
+        usual = season.usual[cycle]
         if season.size and cell[VISITS] >= steps_a_cell:
             rate, scaled = max(3 / count, 1 / (4 * periods[cycle] + 200)), usual / season.size
-            seen = scaled + min(max((left - usual) / season.size, -6.0), 6.0)
+            seen = scaled + min(max((left - usual) / season.size, -6 - max(scaled, 0.0)), 6 - min(scaled, 0.0))
             season.fit[cycle] += min(rate, 1.0) * (seen * scaled - season.fit[cycle])
             season.power[cycle] += min(rate, 1.0) * (scaled * scaled - season.power[cycle])
         cell[VISITS] += 1
-        miss = left - usual if cell[VISITS] <= 2 * steps_a_cell and cycle else min(max(left - usual, -reach), reach)
+        miss = left - cell[OFFSET]
+        if cell[VISITS] > 2 * steps_a_cell or not cycle:
+            miss = min(max(miss, -reach), reach)
         cell[OFFSET] += max(1.3 / (cell[VISITS] + 0.3), 0.04 / steps_a_cell) * miss
         plain, left = plain - share * usual, left - (usual if cycle == 0 else share * usual)
     season.size += max(2 / (count + 1), 1 / 200) * (min(abs(left), reach) - season.size)

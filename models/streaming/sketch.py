@@ -38,14 +38,15 @@ SKETCH = np.dtype(
         ("level", "f8", LEVELS),
         ("level_error", "f8", (LEVELS, 2)),
         ("variogram", "f8", len(LAGS)),
-        ("habit", "f8", HABITS),
-        ("echo", "f8", 1 + len(ECHO_LAGS)),  # long-run autocovariances, lag 0 first
+        ("habit", "f4", HABITS),  # unit-free, so single precision will do
+        ("echo", "f4", 1 + len(ECHO_LAGS)),  # long-run autocovariances, lag 0 first
         ("line", LINE, LINES),
         ("cycle", CYCLE, SLOTS),
         ("recent", "f8", RECENT),
         ("opening_value", "f8", OPENING),
         ("opening_time", "i8", (OPENING, 2)),
-    ]
+    ],
+    align=True,
 )
 
 # Scratch space for a whole scan. Allocate it outside kernels: a record does not keep its array alive there.

@@ -28,7 +28,7 @@ _NEXT_STEP = Forecast((0.1, 0.5, 0.9))
 _GAUGES = {
     "redis_up": ("Whether Redis answered this scrape.",),
     "fleet_series": ("Series, by status.", "status"),
-    "fleet_ungauged_thresholds": ("Series with an alert threshold that the cap leaves without gauges.",),
+    "fleet_ungauged_thresholds": ("Series with a threshold but no gauge: past the cap, or the forecast is refused.",),
     "anomaly_threshold": ("The anomaly score from which a value counts as an anomaly.",),
     "series_status": ("1 for the status that the series has.", "series", "status"),
     "series_drift_severity": ("From 0 to 1; higher is worse.", "series"),
@@ -108,13 +108,18 @@ class FleetGauges:
         chosen = heapq.nsmallest(self._cap, survey.places, lambda place: (place.id not in survey.with_threshold, place))
         found = await fleet.load(self._engine.store, [self._series.get(each.id, Series(each.id)) for each in chosen])
         self._series, moment = {series.id: series for series in found}, now()
+        # A warming series' forecast is a rough guess, and must page nobody.
+        warm = [each for each in found if status_of(each) != "warming"]
+        forecasts = await self._forecast(warm, survey.with_threshold)
+        refused = sum(
+            each.id in survey.with_threshold and (each.id, each.token) not in self._forecasts for each in warm
+        )
         return [
             *(_Sample("fleet_series", count, (status,)) for status, count in survey.counts().items()),
-            _Sample("fleet_ungauged_thresholds", max(len(survey.with_threshold) - self._cap, 0)),
+            _Sample("fleet_ungauged_thresholds", max(len(survey.with_threshold) - self._cap, 0) + refused),
             _Sample("anomaly_threshold", ANOMALY_THRESHOLD),
             *(sample for series in found for sample in _row_samples(series, moment)),
-            # A warming series' forecast is a rough guess, and must page nobody.
-            *await self._forecast([each for each in found if status_of(each) != "warming"], survey.with_threshold),
+            *forecasts,
         ]
 
     async def _forecast(self, warm: Sequence[Series], with_threshold: set[str]) -> list[_Sample]:

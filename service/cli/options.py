@@ -23,6 +23,8 @@ class DeviceName(StrEnum):
 File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, metavar="FILE", help="A wide or long table.")]
 Url = Annotated[str, typer.Option(envvar="MOTECAST_URL", help="The server.")]
 Horizon = Annotated[str, typer.Option(metavar="N", help="Steps ahead, or a duration such as 7d.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a model in DIR, once the new one is finished.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
 Device = Annotated[DeviceName, typer.Option(envvar="MOTECAST_DEVICE", help="Where the networks run.")]
 
 _PANELS = {"Settings": "What the series are", "TableOptions": "How the file is laid out"}

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from motecast.service.cli.console import Bar, progress, say
-from motecast.service.cli.options import Device, DeviceName, with_model_options
+from motecast.service.cli.options import Device, DeviceName, Overwrite, Seed, with_model_options
 from motecast.service.errors import InvalidError
 from motecast.service.series.settings import Settings
 from motecast.service.tables.options import TableOptions
@@ -60,10 +60,8 @@ def pretrain(
     summarises: Annotated[
         bool | None, _contrastive("With ts2vec, learn embeddings that say which series behave alike.", "--summarises")
     ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a model in DIR, once the new one is finished.")
-    ] = False,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
     device: Device = DeviceName.auto,
 ) -> None:
     """Pretrain an encoder on unlabelled series. If it is interrupted, the same command goes on where it stopped."""

@@ -11,7 +11,7 @@ import typer
 
 from motecast.service.cli.console import progress, say
 from motecast.service.cli.encoder_options import FineTune
-from motecast.service.cli.options import Device, DeviceName, File, with_model_options
+from motecast.service.cli.options import Device, DeviceName, File, Overwrite, Seed, with_model_options
 from motecast.service.errors import InvalidError
 from motecast.service.series.settings import Settings
 from motecast.service.tables.options import TableOptions
@@ -73,10 +73,8 @@ def train(
         str | None, typer.Option(metavar="N", help="Of the closing backtest. Default: about one cycle.")
     ] = None,
     windows: Annotated[int | None, typer.Option(min=1, help="Held out for the backtest. Default: up to 20.")] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a model in DIR, once the new one is finished.")
-    ] = False,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
     device: Device = DeviceName.auto,
 ) -> None:
     """Train a model on a file, and backtest it beside the default. If it is interrupted, the same command goes on."""

@@ -81,6 +81,8 @@ class Settings(BaseModel):
     def _agree(self) -> Self:
         if self.lower is not None and self.upper is not None and self.lower > self.upper:
             raise InvalidError(f"lower ({self.lower}) is above upper ({self.upper})")
+        if self.alert_above is not None and self.alert_below is not None and self.alert_below >= self.alert_above:
+            raise InvalidError(f"alert_below ({self.alert_below}) must be under alert_above ({self.alert_above})")
         if self.kind == "count" and any(bound and bound % 1 for bound in (self.lower, self.upper)):
             raise InvalidError("the bounds of a count must be whole numbers")
         if both := set(self.past_covariates) & set(self.future_covariates):

@@ -22,13 +22,14 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
-def _when(time: str, step: Step) -> str:
+def _when(time: str, step: Step, is_old: bool) -> str:
     moment = datetime.fromisoformat(time)
     month = _MONTHS[moment.month - 1]
     if step.unit == "month":
         return f"in {moment.year}" if step.count >= 12 else f"in {month} {moment.year}"
     clock = "" if step.length >= DAY else f" at {moment:%H:%M}" if step.length >= MINUTE else f" at {moment:%H:%M:%S}"
-    return f"on {moment.day} {month}{clock}"
+    year = f" {moment.year}" if is_old else ""
+    return f"on {moment.day} {month}{year}{clock}"
 
 
 def _moved(before: float, after: float, verbs: tuple[str, str] = ("rose", "fell")) -> str:
@@ -37,7 +38,7 @@ def _moved(before: float, after: float, verbs: tuple[str, str] = ("rose", "fell"
         return f"{verb} {after / before:.1f}-fold"
     if before > 0 and after >= 0 and 0.01 <= abs(after / before - 1) < 1:
         return f"{verb} by {abs(after / before - 1):.0%}"
-    return f"{verb} by {_number(abs(after - before))}, to {_number(after)},"
+    return f"{verb} from {_number(before)} to {_number(after)}"
 
 
 def _what(kind: int, before: float, after: float, name: str) -> str:
@@ -68,6 +69,7 @@ def _told(series: Series, event: Record, biases: list[float]) -> dict[str, Any]:
     onset, detected = format_stamps(grid.stamps_of(np.array([event["onset"], event["detected"]])), grid.zone)
     bias = biases[channel] if channel < len(biases) else max(biases)
     is_lagging = series.tally.newest_step - event["detected"] < _SETTLING_STEPS and bias > _LAGGING_BIAS
+    is_old = (series.tally.newest_step - int(event["onset"])) * grid.step.pace > 300 * DAY
     outcome = "the forecast is still catching up" if is_lagging else "the forecast has caught up"
     return {
         "kind": log.KINDS[kind],
@@ -75,7 +77,7 @@ def _told(series: Series, event: Record, biases: list[float]) -> dict[str, Any]:
         "detected": detected,
         "size": after - before,
         "subject": name or None,
-        "text": f"{_what(kind, before, after, name)} {_when(onset, grid.step)}; {outcome}",
+        "text": f"{_what(kind, before, after, name)} {_when(onset, grid.step, is_old)}; {outcome}",
     }
 
 

@@ -25,7 +25,7 @@ HEADER_BYTES = _HEADER.size
 _DEFINITION = TypeAdapter(Definition)
 
 # Two changed ranges this close, in words, are cheaper to write as one.
-_BRIDGED_WORDS = 12
+_BRIDGED_WORDS = 10
 
 
 def encode_definition(definition: Definition) -> bytes:

@@ -22,7 +22,7 @@ from motecast.service.store.shards import by_shard
 INDEX_KEYS = tuple(f"motecast:index:{shard}" for shard in range(8))
 REMOTE_WRITE_KEY = "motecast:remote-write"  # the series that it made, which are capped
 TIMEOUT_SECONDS = 10
-_LONGEST_NAME = 16
+_LONGEST_NAME = 12
 
 # A commit as the keys and arguments of its script.
 Write = tuple[Commit, tuple[bytes, ...]]
@@ -33,7 +33,7 @@ def keys_of(series_id: str) -> tuple[bytes, bytes, bytes, bytes]:
     """The state, hash, tail and lease of a series. Its id is escaped, so the braces keep them in one cluster slot."""
     name = quote(series_id, safe="")
     if len(name) > _LONGEST_NAME:  # every command in the append-only file repeats the key
-        name = f"#{urlsafe_b64encode(hashlib.blake2b(series_id.encode(), digest_size=12).digest()).decode()}"
+        name = f"#{urlsafe_b64encode(hashlib.blake2b(series_id.encode(), digest_size=9).digest()).decode()}"
     stem = f"motecast:{{{name}}}".encode()
     return stem + b":state", stem + b":series", stem + b":tail", stem + b":lease"
 

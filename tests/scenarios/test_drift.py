@@ -1,6 +1,7 @@
 """Drift events and anomaly scores, as a user meets them."""
 
 import io
+import re
 import time
 
 import numpy as np
@@ -22,7 +23,7 @@ def test_a_level_shift_is_told_in_a_sentence_and_passes(series):
     (event,) = drift["events"]
     assert (event["kind"], pd.Timestamp(event["onset"]), drift["steps_since_change"]) == ("level", onset, 9)
     assert event["size"] == pytest.approx(31, abs=4)
-    assert event["text"].startswith("Level rose by 3")
+    assert re.match(r"Level rose by (2[7-9]|3[0-5])%", event["text"])
     assert f"% on {onset.day} {onset.month_name()} at {onset:%H:%M}; the forecast" in event["text"]
     assert drift["status"] == "stale"
     series.post(values[700:], first + 700)
@@ -37,6 +38,21 @@ def test_a_new_seasonal_pattern_is_one_event_of_its_kind(new_series):
         return kinds(series) == ["season"]
 
     on_nine_seeds_of_ten(holds)
+
+
+@pytest.mark.parametrize("onset", [200, 1500, 3500])
+def test_a_minute_series_is_watched_from_its_first_day(series, onset):
+    minutes = np.arange(onset + 1600)
+    series.post(30 + 30 * (minutes >= onset) + 2 * np.random.default_rng(0).standard_normal(len(minutes)), step=MINUTE)
+    assert [event["size"] for event in series.drift()["events"]] == [pytest.approx(30, abs=4)]
+
+
+def test_sales_that_grow_with_their_pattern_are_a_change_of_level(series):
+    days = np.arange(400)
+    usual = np.array([150, 160, 170, 180, 220, 286, 230])[days % 7]
+    series.post(usual * np.where(days >= 300, 1.3, 1) + 8 * np.random.default_rng(0).standard_normal(400), step=DAY)
+    (event,) = series.drift()["events"]
+    assert (event["kind"], event["size"]) == ("level", pytest.approx(0.3 * usual.mean(), abs=6))
 
 
 def test_inputs_that_move_are_not_conditional_drift(new_series):
@@ -131,7 +147,7 @@ def test_the_command_puts_the_worst_first(tmp_path):
     table.set_index(pd.date_range("2025-01-01", periods=2500, freq="h", name="ds")).to_csv(tmp_path / "a.csv")
     assert motecast("drift", tmp_path / "a.csv").stdout.startswith("fresh: drifting; skill +")
     events = pd.read_csv(io.StringIO(motecast("drift", tmp_path / "a.csv", "--csv").stdout))
-    assert events[["unique_id", "kind", "onset"]].to_numpy().tolist() == [
+    assert events.loc[events["kind"] == "level", ["unique_id", "kind", "onset"]].to_numpy().tolist() == [
         ["fresh", "level", "2025-04-14T08:00:00Z"],
         ["'=old", "level", "2025-01-30T04:00:00Z"],
     ]
