@@ -65,7 +65,7 @@ tests:
         alertname: MotecastThresholdsUnwatched
         exp_alerts:
           - exp_labels: {job: motecast, severity: warning}
-            exp_annotations: {summary: "7 series have a threshold but no gauge, since the cap on gauges is reached."}
+            exp_annotations: {summary: "7 series have a threshold but no gauge: the cap is reached, or alert_horizon is too long."}
 
   - name: an outage pages, and a restart does not
     interval: 1m

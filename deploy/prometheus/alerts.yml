@@ -40,7 +40,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} series have a threshold but no gauge, since the cap on gauges is reached."
+          summary: "{{ $value }} series have a threshold but no gauge: the cap is reached, or alert_horizon is too long."
 
   - name: motecast-service
     rules:

@@ -285,6 +285,8 @@ def _review(
         width = np.ptp(table[:period, seasons.OFFSET]) * seasons.real_share(channel.season, 0)
         before, after = _levels_around_onset(channel, ring, period)
         onset, newest = ring[channel.review_from % RING].step, events[-1]
+        is_sole_shift = channel.reviewed_events == 1 and newest.kind == LEVEL
+        is_sole_shift = is_sole_shift and newest.channel == index and newest.onset == onset
         if 1 < period <= RING // 3 and _new_pattern(channel, ring, table, period, clock, scratch):
             log.withdraw(events, index, channel.review_step)
             new_width = np.ptp(table[:period, seasons.OFFSET])
@@ -292,9 +294,8 @@ def _review(
                 log.record(events, LEVEL, index, onset, channel.review_step, before, after)
             else:
                 log.record(events, SEASON, index, onset, step, width, new_width)
-        elif channel.reviewed_events == 1 and (newest.kind, newest.channel, newest.onset) == (LEVEL, index, onset):
-            if (after - before) * (newest.after - newest.before) > 0:  # the first estimate rested on a few steps
-                newest.before, newest.after = before, after
+        elif is_sole_shift and (after - before) * (newest.after - newest.before) > 0:
+            newest.before, newest.after = before, after  # the first estimate rested on a few steps
         channel.review_from = 0
 
 
