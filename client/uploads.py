@@ -78,7 +78,7 @@ def _oldest_first(frame: pd.DataFrame) -> NDArray[np.intp]:
     by_series = np.argsort(series, kind="stable")
     steps = np.diff(ranks[by_series])[np.diff(series[by_series]) == 0]
     is_newest_first = (steps < 0).sum() > 10 * (steps > 0).sum() + 1
-    return np.lexsort((np.arange(len(frame)) * (-1 if is_newest_first else 1), ranks, series))
+    return np.asarray(np.lexsort((np.arange(len(frame)) * (-1 if is_newest_first else 1), ranks, series)))
 
 
 def _body_of(part: pd.DataFrame, targets: Sequence[str] | None, settings: Mapping[str, Any]) -> bytes:

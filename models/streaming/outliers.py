@@ -46,7 +46,7 @@ def opening_allowance(values: Floats) -> float:
     """How far from their median the first values may lie, judged by all but the two furthest."""
     middle = np.median(values)
     spread = np.sort(np.abs(values - middle))[-3]
-    return float(2 * USUAL_ERRORS_ALLOWED * spread if spread else _allowance_without_noise(middle))
+    return float(2 * USUAL_ERRORS_ALLOWED * spread if spread else _allowance_without_noise(float(middle)))
 
 
 @kernel

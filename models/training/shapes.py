@@ -98,7 +98,7 @@ class Dice:
         """A random shape, read lap after lap at the given times."""
         lap = self.shape(period)
         at = time * (len(lap) / period) % len(lap)
-        return np.interp(at, np.arange(len(lap) + 1), np.append(lap, lap[0]))
+        return np.asarray(np.interp(at, np.arange(len(lap) + 1), np.append(lap, lap[0])))
 
     def living_cycle(self, period: float) -> Floats:
         """A cycle that may change its shape, height and timing from lap to lap."""

@@ -60,7 +60,7 @@ class Rows:
 
     def order(self) -> Integers:
         """By stamp, then by event; rows that are alike in both keep their order."""
-        return np.lexsort((self.events, self.stamps))
+        return np.asarray(np.lexsort((self.events, self.stamps)))
 
     def widened(self, columns: int) -> "Rows":
         if columns == self.values.shape[1]:
