@@ -9,6 +9,7 @@ import numpy as np
 from motecast.models.arrays import Floats, Integers, Record, Records
 from motecast.models.drift import anomalies, changes, effects, moments, seasons
 from motecast.models.drift import events as log
+from motecast.models.drift.channel import CHANNEL, ENTRY, RING
 from motecast.models.drift.events import COVARIATE_EFFECT
 from motecast.models.forecaster import Observations, Shape, State
 from motecast.models.kernels import kernel
@@ -59,12 +60,12 @@ def _layout(shape: Shape) -> tuple[list[tuple[tuple[int, ...], np.dtype[Any], in
     for dtype, dimensions in (
         (SERIES, (1,)),
         (TARGET, (targets,)),
-        (changes.CHANNEL, (targets + covariates,)),
+        (CHANNEL, (targets + covariates,)),
         (effects.LEANING, (targets, covariates)),
         (log.EVENT, (log.MOST_EVENTS,)),
         (np.dtype("f8"), (TRIALS, targets, 4)),
         (np.dtype("f8"), (targets, trial_horizon(shape), 4)),
-        (changes.ENTRY, (targets + covariates, changes.RING)),
+        (ENTRY, (targets + covariates, RING)),
         (np.dtype("f8"), (targets + covariates, seasons.cells_of(periods), 3)),
     ):
         placed.append((dimensions, dtype, offset))
@@ -150,7 +151,7 @@ def observe(
 ) -> None:
     """Take observations with what the model made of them, and fill in their anomaly `scores` [n, target]."""
     steps, clocks, values, covariates = observed
-    targets, scratch = values.shape[1], np.empty(changes.RING)
+    targets, scratch = values.shape[1], np.empty(RING)
     for t, step in enumerate(steps):
         for i in range(len(watch.channels)):
             value, channel = plain[t, i] if i < targets else covariates[t, i - targets], watch.channels[i]
