@@ -68,7 +68,7 @@ def serve(config: ServerConfig) -> None:
             config = config.model_copy(update={"redis_url": stack.enter_context(embedded_redis(config.data_dir))})
             print(f"Keeping data in {Path(config.data_dir).resolve()}", file=sys.stderr)
         print(
-            "Loading the model. The first start also compiles it, which takes about half a minute.",
+            "Loading the model. The first start also compiles it, which takes a minute or two.",
             file=sys.stderr,
         )
         os.environ.update(config.as_environment())
