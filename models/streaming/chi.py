@@ -28,5 +28,6 @@ def prior_of(heard: int, *, adapts: bool = True) -> Prior:
     A restart finds the encoder either nearly right or clearly wrong, about the mean and the noise alike.
     """
     ones = np.full(len(FEATURE_NAMES) + heard, float(adapts))
-    noise_evidence = np.array([200.0, 12.0]) if adapts else np.full(2, np.inf)
+    # Other targets may explain much of what the encoder takes for noise.
+    noise_evidence = np.array([200.0, 3.0 if heard else 12.0]) if adapts else np.full(2, np.inf)
     return Prior(0.002 * adapts, 1e-7 * ones, np.outer([0.03**2, 0.4**2], ones), noise_evidence)

@@ -35,7 +35,7 @@ def keys_of(series_id: str) -> tuple[bytes, bytes, bytes, bytes]:
     if len(name) > _LONGEST_NAME:  # every command in the append-only file repeats the key
         name = f"#{urlsafe_b64encode(hashlib.blake2b(series_id.encode(), digest_size=9).digest()).decode()}"
     stem = f"motecast:{{{name}}}".encode()
-    return stem + b":state", stem + b":series", stem + b":tail", stem + b":lease"
+    return stem + b":s", stem + b":series", stem + b":tail", stem + b":lease"
 
 
 def prepare(commit: Commit) -> Write:

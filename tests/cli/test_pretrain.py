@@ -40,7 +40,7 @@ def test_files_are_pooled_and_the_recorded_command_repeats_the_run(folder):
     done = motecast("pretrain", "hourly.csv", "daily.csv", "--method", "tfc", "--mixup", 0.4, "--output", "one", *SMALL)
     assert "Skipped: series 'new' has fewer than 8 values" in done.stderr
     assert "3 series: 12 samples of 100 steps" in done.stderr
-    pretrain(*json.loads((folder / "one" / "model.json").read_text())["command"].split()[2:])
+    motecast(*json.loads((folder / "one" / "model.json").read_text())["command"].split()[1:])
     assert fingerprint(folder / "one") == fingerprint(folder / "DIR")
 
 

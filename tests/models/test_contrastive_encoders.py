@@ -153,7 +153,7 @@ def test_the_shipped_encoder_pairs_series_by_kind_whatever_their_phase():
 
 
 def test_a_folder_without_a_usable_encoder_is_refused_with_the_cause(tmp_path):
-    with pytest.raises(ModelError, match="No such file"):
+    with pytest.raises(ModelError, match=r"no model\.json"):
         load_encoder(tmp_path, CPU)
     with pytest.raises(ModelError, match="another kind of model"):
         load_encoder(SHIPPED / "default", CPU)

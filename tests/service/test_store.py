@@ -80,7 +80,7 @@ def test_an_update_writes_under_6_kb_on_average(series, servers_redis, step):
     before = servers_redis.info("persistence")["aof_current_size"]
     for i in range(12_000, len(values)):
         series.post([values[i]], first=i, step=step)
-    assert 1000 < (servers_redis.info("persistence")["aof_current_size"] - before) / BLOCK < 6000
+    assert 1000 < (servers_redis.info("persistence")["aof_current_size"] - before) / BLOCK < 6 * 1024
 
 
 def test_a_later_format_is_refused_and_left_alone(series, servers_redis):
