@@ -71,29 +71,20 @@ def decode_series(series_id: str, state: bytes, definition_json: bytes) -> Serie
     return Series(series_id, definition, Tally(*tally), progress, score, version, token)
 
 
-def _packed(words: bytes) -> bytes:
-    """The first byte of every word, then the second, and so on: the high bytes of like numbers compress well."""
-    return zlib.compress(np.frombuffer(words, np.uint8).reshape(-1, 8).T.tobytes(), 1)
-
-
-def _unpacked(content: bytes) -> bytes:
-    return np.frombuffer(zlib.decompress(content), np.uint8).reshape(8, -1).T.tobytes()
-
-
 def encode_log(log: Log) -> tuple[bytes, bytes]:
     """The rows, column by column with stamps as differences, and the snapshot; both compressed."""
     columns = log.rows.table.T.copy()
     columns[0, 1:] = np.diff(columns[0])
     snapshot = b"".join(part.data for part in _progress_parts(log.snapshot))
-    return _packed(columns.tobytes()), _packed(snapshot)
+    return zlib.compress(columns.tobytes(), 1), zlib.compress(snapshot, 1)
 
 
 def decode_log(definition: Definition, archive: bytes, snapshot: bytes, tail: bytes) -> Log:
     width = len(definition.columns)
-    table = np.frombuffer(_unpacked(archive), np.int64).reshape(2 + width, -1).T.copy()
+    table = np.frombuffer(zlib.decompress(archive), np.int64).reshape(2 + width, -1).T.copy()
     table[:, 0] = table[:, 0].cumsum()
     rows = Rows.joined([Rows(table), Rows.from_bytes(tail, width)])
-    return Log(rows, _decode_progress(_unpacked(snapshot), 0, definition))
+    return Log(rows, _decode_progress(zlib.decompress(snapshot), 0, definition))
 
 
 @kernel
