@@ -10,7 +10,7 @@ from motecast.service.series.retention import BLOCK, DETAILED_ROWS, KEPT_STEPS
 from tests.support import DAY, HOUR, MINUTE, START, assert_same_forecast, daily_cycle, on_nine_seeds_of_ten
 
 BERLIN = "Europe/Berlin"
-VALUES = daily_cycle(3000, np.random.default_rng(0))
+VALUES = daily_cycle(3500, np.random.default_rng(0))
 
 
 def iso(index):
@@ -193,7 +193,7 @@ def test_jittered_stamps_snap_to_the_grid(new_series, jitter):
 
 
 def test_a_collector_that_runs_slow_keeps_its_round_step(series):
-    series.post_at(START + 60.4 * np.arange(3000), VALUES)
+    series.post_at(START + 60.4 * np.arange(len(VALUES)), VALUES)
     assert series.summary()["freq"] == "min"
 
 
@@ -207,8 +207,8 @@ def test_a_wrong_guess_at_the_step_is_put_right(new_series):
 
 
 def test_strays_are_kept_and_reported_but_do_not_change_the_step(series):
-    series.post(VALUES[:2600])
-    receipt = series.post_at(START + 2599 * HOUR + MINUTE * np.arange(1, 8), VALUES[:7])
+    series.post(VALUES[:3100])
+    receipt = series.post_at(START + 3099 * HOUR + MINUTE * np.arange(1, 8), VALUES[:7])
     assert "7 of these rows share a step of h" in receipt["notes"][0]
     assert (series.summary()["freq"], series.history()["y"][-7:]) == ("h", VALUES[:7].tolist())
 

@@ -14,7 +14,7 @@ from bench.servers import free_port, motecast_server
 from motecast.service.store.embedded import embedded_redis, server_binary
 from tests.support import Remote, assert_same_forecast, daily_cycle, eventually, motecast
 
-VALUES = daily_cycle(2700, np.random.default_rng(0))
+VALUES = daily_cycle(3200, np.random.default_rng(0))
 
 
 def redis_process_of(folder):
@@ -33,8 +33,8 @@ def answers_ping(url):
 def test_kill_9_changes_no_forecast(tmp_path, series):
     with motecast_server("--data-dir", tmp_path) as server:
         killed = Remote(server.client, "killed")
-        killed.post(VALUES[:2600])
-        for step in range(2600, 2650):
+        killed.post(VALUES[:3100])
+        for step in range(3100, 3150):
             killed.post([VALUES[step]], first=step)
         before = killed.forecast()
 
@@ -47,7 +47,7 @@ def test_kill_9_changes_no_forecast(tmp_path, series):
         os.killpg(redis, signal.SIGKILL)
         server.start()
         assert killed.forecast() == before
-        killed.post(VALUES[2650:], first=2650)
+        killed.post(VALUES[3150:], first=3150)
         series.post(VALUES)
         assert_same_forecast(killed.forecast(), series.forecast())
 
