@@ -18,6 +18,7 @@ import numpy as np
 from fastapi import FastAPI
 from redis import RedisError
 
+from motecast.service.background import in_background
 from motecast.service.store.store import Store
 
 STEP_SECONDS = 2
@@ -131,9 +132,5 @@ async def streaming_demo(app: FastAPI, store: Store) -> AsyncIterator[None]:
         for series_id in FEEDS:
             (await client.put(f"/v1/series/{series_id}", json={"cycles": [_CYCLE]})).raise_for_status()
         await _post_due(client, store, start)
-        task = asyncio.create_task(_keep_posting(client, store, start))
-        try:
+        async with in_background(_keep_posting(client, store, start)):
             yield
-        finally:
-            task.cancel()
-            await asyncio.wait([task])

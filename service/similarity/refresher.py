@@ -4,10 +4,11 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from redis import RedisError
 
+from motecast.service.background import in_background
 from motecast.service.similarity.index import KEYS
 from motecast.service.similarity.search import Search
 
@@ -69,11 +70,5 @@ async def _keep_current(search: Search) -> None:
         swept_writes, repair_at = writes, time.monotonic() + REPAIR_SECONDS
 
 
-@asynccontextmanager
-async def refreshing(search: Search) -> AsyncIterator[None]:
-    task = asyncio.create_task(_keep_current(search))
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
+def refreshing(search: Search) -> AbstractAsyncContextManager[None]:
+    return in_background(_keep_current(search))
