@@ -4,6 +4,7 @@ import hashlib
 import heapq
 from base64 import urlsafe_b64encode
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import lru_cache
 from importlib.resources import files
 from itertools import islice
@@ -60,7 +61,8 @@ def prepare(commit: Commit) -> Write:
 
 
 class Store:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, max_series: int | None = None, expire_after: timedelta | None = None) -> None:
+        self.max_series, self.expire_after = max_series, expire_after
         pool = BlockingConnectionPool.from_url(url, socket_timeout=TIMEOUT_SECONDS, timeout=TIMEOUT_SECONDS)
         self.redis: Any = Redis.from_pool(pool)
         self.ranking = Ranking(self.redis)
