@@ -8,5 +8,7 @@ rule_files:
 
 scrape_configs:
   - job_name: motecast
+    authorization:
+      credentials_file: /run/secrets/motecast_read_key
     static_configs:
       - targets: ["motecast:8000"]
