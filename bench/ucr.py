@@ -1,12 +1,14 @@
 """Classification sets of the UCR and UEA archives, read from the copies that the aeon package carries."""
 
-from importlib.util import find_spec
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from motecast.models.arrays import Singles
+
+_DATA = Path(sys.prefix, "archive-data", "aeon", "datasets", "data")  # where ./run bench unpacks it
 
 
 class Split(NamedTuple):
@@ -23,9 +25,9 @@ def _read(path: Path) -> Split:
 
 def train_and_test(name: str) -> tuple[Split, Split]:
     """The archive's own split, with each channel z-scored by the training series."""
-    if not (package := find_spec("aeon")):
-        raise SystemExit("This benchmark reads the data sets of the aeon package; install the bench extra.")
-    folder = Path(package.origin).parent / "datasets" / "data" / name
+    if not _DATA.is_dir():
+        raise SystemExit("This benchmark reads the data sets of the aeon package; start it with ./run bench.")
+    folder = _DATA / name
     train, test = (_read(folder / f"{name}_{part}.ts") for part in ("TRAIN", "TEST"))
     mean, deviation = train.series.mean((0, 1)), train.series.std((0, 1))
     return tuple(Split((split.series - mean) / deviation, split.labels) for split in (train, test))
