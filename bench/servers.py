@@ -27,7 +27,8 @@ class Process:
         self.command, self.port, self.ready_path = command, port, ready_path
         self.environment = os.environ | (environment or {})
         self.url = f"http://127.0.0.1:{port}"
-        self.client = httpx.Client(base_url=self.url, timeout=300, trust_env=False)
+        headers = {"Authorization": f"Bearer {key}"} if (key := self.environment.get("MOTECAST_API_KEY")) else {}
+        self.client = httpx.Client(base_url=self.url, timeout=300, trust_env=False, headers=headers)
         self.log = tempfile.TemporaryFile()  # noqa: SIM115  (closed on exit)
 
     def start(self) -> None:

@@ -37,11 +37,22 @@ class Client:
     ...     motecast.observe(sales)  # unique_id, ds, y
     ...     motecast.forecast(["north", "south"], horizon=14)
 
-    Other keyword arguments, such as `headers` or `verify`, go to `httpx.Client`.
+    `api_key` is by default the variable MOTECAST_API_KEY, or else MOTECAST_READ_KEY. Other keyword arguments, such
+    as `headers` or `verify`, go to `httpx.Client`.
     """
 
-    def __init__(self, url: str = DEFAULT_URL, *, timeout: float = 120, retries: int = 6, **options: Any) -> None:
-        self._http = httpx.Client(base_url=url, timeout=timeout, **options)
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        *,
+        api_key: str | None = None,
+        timeout: float = 120,
+        retries: int = 6,
+        **options: Any,
+    ) -> None:
+        headers = httpx.Headers(transport.credentials(api_key))
+        headers.update(options.pop("headers", None))
+        self._http = httpx.Client(base_url=url, timeout=timeout, headers=headers, **options)
         self._retries = retries
 
     def close(self) -> None:

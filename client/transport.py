@@ -1,13 +1,15 @@
 """Sending requests, again if need be. The server applies a repeated request once, so every call is safe to retry."""
 
+import os
 import random
+import re
 import time
 from typing import Any
 
 import httpx
 import orjson
 
-_TEMPORARY = (429, 502, 503, 504)
+_TEMPORARY = (408, 429, 502, 503, 504)
 _LONGEST_PAUSE = 10.0
 
 
@@ -26,6 +28,14 @@ class RequestError(ClientError):
 
 class UnavailableError(ClientError):
     """The server gave no answer, however often it was asked."""
+
+
+def credentials(api_key: str | None) -> dict[str, str]:
+    if api_key is None:
+        api_key = os.environ.get("MOTECAST_API_KEY") or os.environ.get("MOTECAST_READ_KEY", "")
+    if not re.fullmatch("[!-~]*", key := api_key.strip()):  # httpx would refuse it too, but quote it
+        raise ClientError("the API key must be printable ASCII without spaces")
+    return {"Authorization": f"Bearer {key}"} if key else {}
 
 
 def _answer_of(response: httpx.Response) -> dict[str, Any]:
@@ -63,6 +73,8 @@ def send(
             )
         elif method == "DELETE" and attempt and response.status_code == 404:
             return {}  # an earlier attempt went through, and only its answer was lost
+        elif response.status_code == 401 and "authorization" not in response.request.headers:
+            raise RequestError(401, {"detail": "this server needs an API key; set MOTECAST_API_KEY to it"})
         elif response.is_success:
             return _answer_of(response)
         else:

@@ -19,6 +19,7 @@ from fastapi import FastAPI
 from redis import RedisError
 
 from motecast.service.background import in_background
+from motecast.service.keys import Keys
 from motecast.service.store.store import Store
 
 STEP_SECONDS = 2
@@ -123,11 +124,13 @@ async def _keep_posting(client: httpx.AsyncClient, store: Store, start: int) -> 
 
 
 @asynccontextmanager
-async def streaming_demo(app: FastAPI, store: Store) -> AsyncIterator[None]:
+async def streaming_demo(app: FastAPI, store: Store, keys: Keys) -> AsyncIterator[None]:
     """Post the history, and then a point each step. No socket is used, so any --host and --port will do."""
     await store.redis.set(_START_KEY, _clock_step(), nx=True)
     start = int(await store.redis.get(_START_KEY) or 0)
-    async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://demo") as client:
+    headers = {"Authorization": f"Bearer {keys.api_key.get_secret_value()}"} if keys.api_key else {}
+    transport = httpx.ASGITransport(app)
+    async with httpx.AsyncClient(transport=transport, base_url="http://localhost", headers=headers) as client:
         # Left to the calendar, they would also have an hour's and a day's cycle, which the history is too short for.
         for series_id in FEEDS:
             (await client.put(f"/v1/series/{series_id}", json={"cycles": [_CYCLE]})).raise_for_status()

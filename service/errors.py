@@ -6,6 +6,7 @@ from typing import Any
 
 class MotecastError(Exception):
     status = 500
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 class MalformedError(MotecastError):
@@ -14,11 +15,25 @@ class MalformedError(MotecastError):
     status = 400
 
 
+class UnauthorizedError(MotecastError):
+    status = 401
+    headers = (("WWW-Authenticate", "Bearer"),)
+
+
+class ForbiddenError(MotecastError):
+    status = 403
+
+
 class UnknownSeriesError(MotecastError):
     status = 404
 
     def __init__(self, series_id: str) -> None:
         super().__init__(f"there is no series {series_id!r}; post observations to create it")
+
+
+class SlowUploadError(MotecastError):
+    status = 408
+    headers = (("Connection", "close"),)
 
 
 class NotReadyError(MotecastError):
@@ -29,6 +44,10 @@ class NotReadyError(MotecastError):
 
 class TooLargeError(MotecastError):
     status = 413
+
+
+class UnsupportedError(MotecastError):
+    status = 415
 
 
 class InvalidError(MotecastError, ValueError):
@@ -48,6 +67,7 @@ class UnavailableError(MotecastError):
     """Nothing is wrong with the request; sending it again later is safe."""
 
     status = 503
+    headers = (("Retry-After", "1"),)
 
 
 def quoted(value: object) -> str:

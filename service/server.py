@@ -1,5 +1,7 @@
 """Running the service: Redis first, then the workers, and Redis stopped last."""
 
+import ipaddress
+import logging
 import os
 import signal
 import socket
@@ -11,9 +13,36 @@ from pathlib import Path
 import uvicorn
 from redis import Redis, RedisError
 
+from motecast.models.errors import ModelError
+from motecast.service.api.connection import Connection
 from motecast.service.config import ServerConfig
 from motecast.service.errors import MotecastError
+from motecast.service.keys import HOW_TO_MAKE_ONE, SHORTEST_SAFE_KEY, Keys
+from motecast.service.logs import start_logging
 from motecast.service.store.embedded import embedded_redis
+
+log = logging.getLogger(__name__)
+
+_LONGEST_DRAIN_SECONDS = 25  # for requests in flight, after --drain-seconds
+
+
+def _is_loopback(host: str) -> bool:
+    """An empty host means every address."""
+    try:
+        found = socket.getaddrinfo(host or None, 0, flags=socket.AI_PASSIVE)
+    except (OSError, UnicodeError) as error:
+        raise MotecastError(f"cannot listen on {host} ({error}); choose another --host") from None
+    return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)
+
+
+def _check_access(config: ServerConfig, keys: Keys) -> None:
+    if not keys.api_key and not _is_loopback(config.host):
+        raise MotecastError(
+            f"--host {config.host} would let anyone on the network read and change every series; "
+            f"set a key first ({HOW_TO_MAKE_ONE}), or leave --host at 127.0.0.1"
+        )
+    if any(len(key) < SHORTEST_SAFE_KEY for key in keys.texts()):
+        log.warning("A key of under %d characters can be guessed; try %s", SHORTEST_SAFE_KEY, HOW_TO_MAKE_ONE)
 
 
 def _check_port(config: ServerConfig) -> None:
@@ -38,7 +67,7 @@ def _check_redis(url: str) -> None:
         raise MotecastError(f"the Redis at --redis-url is version {major}, and Motecast needs 7 or later")
 
 
-def serve(config: ServerConfig) -> None:
+def _check_models(config: ServerConfig) -> None:
     if config.models and not config.models.is_dir():
         raise MotecastError(f"--models {config.models} is not a folder")
     if config.device == "cuda":
@@ -51,26 +80,35 @@ def serve(config: ServerConfig) -> None:
         from motecast.models.contrastive.loading import load_encoder
 
         load_encoder(config.encoder, torch.device("cpu"))
-    _check_port(config)
+
+
+def serve(config: ServerConfig) -> None:
+    keys = Keys.from_environment()
+    start_logging(config, keys)
+    try:
+        _check_access(config, keys)
+        _check_models(config)
+        _check_port(config)
+        _run(config)
+    except (MotecastError, ModelError, OSError) as error:
+        log.error("Cannot start: %s", error)
+        sys.exit(1)
+
+
+def _run(config: ServerConfig) -> None:
     # uvicorn raises the signal again once it has drained, which would otherwise skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
         if config.demo:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="motecast-demo-")))
             config = config.model_copy(update={"redis_url": stack.enter_context(embedded_redis(folder))})
-            print(
-                "This is a demo: all its data is temporary, and neither --data-dir nor --redis-url is used.",
-                file=sys.stderr,
-            )
+            log.info("This is a demo: all its data is temporary, and neither --data-dir nor --redis-url is used.")
         elif config.redis_url:
             _check_redis(config.redis_url)
         else:
             config = config.model_copy(update={"redis_url": stack.enter_context(embedded_redis(config.data_dir))})
-            print(f"Keeping data in {Path(config.data_dir).resolve()}", file=sys.stderr)
-        print(
-            "Loading the model. The first start also compiles it, which takes a minute or two.",
-            file=sys.stderr,
-        )
+            log.info("Keeping data in %s", config.data_dir.resolve())
+        log.info("Loading the model. The first start also compiles it, which takes a minute or two.")
         os.environ.update(config.as_environment())
         if config.workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(
@@ -82,9 +120,14 @@ def serve(config: ServerConfig) -> None:
             host=config.host,
             port=config.port,
             workers=config.workers,
+            http=Connection,
+            ws="none",
+            log_config=None,
             access_log=False,
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,
+            timeout_lame_duck=config.drain_seconds,
+            timeout_graceful_shutdown=_LONGEST_DRAIN_SECONDS,
             timeout_worker_healthcheck=120,
         )

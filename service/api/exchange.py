@@ -1,25 +1,29 @@
 """Taking requests in and sending answers out."""
 
+import asyncio
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import orjson
-import pydantic_core
 from fastapi import Request, Response
 from pydantic import BaseModel
 
+from motecast.service.api.bodies import parse_json
 from motecast.service.api.schemas import validated
 from motecast.service.engine.engine import Engine
-from motecast.service.errors import InvalidError, MalformedError, TooLargeError
-from motecast.service.limits import MAX_BODY_BYTES
+from motecast.service.engine.running import compute
+from motecast.service.errors import InvalidError
+from motecast.service.limits import LARGE_BODY_BYTES
 from motecast.service.series.delivery import checked_id
 from motecast.service.tables.writer import write_csv
 
 Model = TypeVar("Model", bound=BaseModel)
+Parsed = TypeVar("Parsed")
 
-LARGE_BODY_BYTES = 64 * 1024  # reading more than this would hold up other requests
+# Parsing takes many times a body's size in memory, and Python would not run two at once anyway.
+_ONE_LARGE_BODY = asyncio.Lock()
 
 
 def engine_of(request: Request) -> Engine:
@@ -35,26 +39,13 @@ def series_id_of(request: Request) -> str:
         raise InvalidError("the id is not UTF-8; percent-encode its UTF-8 bytes") from None
 
 
-async def read_body(request: Request) -> bytes:
-    chunks, size = [], 0
-    is_too_large = int(request.headers.get("content-length") or 0) > MAX_BODY_BYTES
-    if not is_too_large:
-        async for chunk in request.stream():
-            chunks.append(chunk)
-            size += len(chunk)
-            if is_too_large := size > MAX_BODY_BYTES:
-                break
-    if is_too_large:
-        raise TooLargeError(f"the body is larger than the limit of {MAX_BODY_BYTES // 2**20} MiB; send it in parts")
-    return b"".join(chunks)
-
-
-def parse_json(body: bytes) -> Any:
-    """NaN is let through, since Python and pandas write it for a missing value."""
-    try:
-        return pydantic_core.from_json(body, allow_inf_nan=True)
-    except ValueError as error:
-        raise MalformedError(f"the body is not JSON: {error}. To post CSV, set Content-Type: text/csv") from None
+async def parsed_body(request: Request, parse: Callable[[bytes], Parsed], *, is_long: bool = False) -> Parsed:
+    """`is_long` says that even a small body takes long to parse."""
+    body = request.scope["body"]
+    if len(body) <= LARGE_BODY_BYTES:
+        return await compute(lambda: parse(body), is_long=is_long)
+    async with _ONE_LARGE_BODY:
+        return await compute(lambda: parse(body), is_long=True)
 
 
 def from_query(model: type[Model], request: Request) -> Model:
@@ -64,7 +55,7 @@ def from_query(model: type[Model], request: Request) -> Model:
 
 
 async def from_body(model: type[Model], request: Request) -> Model:
-    return validated(model, parse_json(await read_body(request) or b"{}"))
+    return await parsed_body(request, lambda body: validated(model, parse_json(body or b"{}")))
 
 
 def json_response(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -7,20 +7,22 @@ import numpy as np
 from fastapi import APIRouter, Request, Response
 
 from motecast.models.arrays import Integers
+from motecast.service.api.bodies import parse_json
 from motecast.service.api.exchange import (
     csv_response,
     engine_of,
     from_body,
     from_query,
     json_response,
-    parse_json,
-    read_body,
+    parsed_body,
     series_id_of,
     wants_csv,
 )
 from motecast.service.api.openapi import described
 from motecast.service.api.schemas import HistoryQuery, PageQuery, PlannedFuture, RemovalQuery, TimelineQuery
 from motecast.service.engine.running import compute
+from motecast.service.series.delivery import Receipt
+from motecast.service.series.draft import Draft, Edit
 from motecast.service.series.futures import planned_future, with_future, without_future
 from motecast.service.series.history import history_of
 from motecast.service.series.record import Series
@@ -36,6 +38,18 @@ router = APIRouter(tags=["series"])
 def _instants(series: Series, times: Sequence[object]) -> Integers:
     stamps, is_local = np.array([parse_stamp(time) for time in times], np.int64).reshape(-1, 2).T
     return np.where(is_local, from_wall(stamps, series.definition.settings.timezone), stamps)
+
+
+def configuring(changes: dict[str, Any]) -> Edit:
+    def edit(draft: Draft, _: Receipt) -> Draft:
+        changed = draft.configured(changes)
+        if "alert_horizon" in changes or "freq" in changes:
+            definition = changed.definition
+            targets = sum(column.role == "target" for column in definition.columns)
+            definition.settings.check_alert_horizon(definition.grid.step if definition.grid else None, targets)
+        return changed
+
+    return edit
 
 
 @router.get("/v1/series/{id}/drift", openapi_extra=described())
@@ -55,8 +69,8 @@ async def timeline(request: Request) -> Response:
 async def configure(request: Request) -> Response:
     """Change the settings that are given and keep the rest; null restores a default. Creates the series."""
     engine, series_id = engine_of(request), series_id_of(request)
-    changes = parse_json(await read_body(request) or b"{}")
-    receipt = await engine.change(series_id, lambda draft, _: draft.configured(changes))
+    changes = await parsed_body(request, lambda body: parse_json(body or b"{}"))
+    receipt = await engine.change(series_id, configuring(changes))
     return json_response(summary_of(await engine.series(series_id)) | {"notes": receipt.notes})
 
 

@@ -7,19 +7,12 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from motecast.service.api import metrics
-from motecast.service.api.exchange import (
-    LARGE_BODY_BYTES,
-    engine_of,
-    from_query,
-    json_response,
-    parse_json,
-    read_body,
-    series_id_of,
-)
+from motecast.service.api.bodies import check_table_size, parse_json
+from motecast.service.api.exchange import engine_of, from_query, json_response, parsed_body, series_id_of
+from motecast.service.api.managing import configuring
 from motecast.service.api.observations import Rejections, check_row_count, parse_columns, parse_rows
 from motecast.service.api.openapi import OBSERVATION_COLUMNS, OBSERVATION_ROWS, described
 from motecast.service.engine.engine import Engine
-from motecast.service.engine.running import compute
 from motecast.service.errors import InvalidError, MotecastError, UnavailableError
 from motecast.service.series.delivery import Delivery, Receipt
 from motecast.service.series.draft import Draft, Edit
@@ -51,6 +44,7 @@ def _parse(request: Request, body: bytes, series_id: str | None) -> _Posted:
     if _is_csv(request):
         from motecast.service.tables.reader import read_body_table  # pandas is slow to load
 
+        check_table_size(body)
         table = read_body_table(body, from_query(TableOptions, request), series_id)
         check_row_count(len(table.rejections) + sum(len(each.history.stamps) for each in table.series))
         return _Posted({each.id: each.history for each in table.series}, table.rejections, table=table)
@@ -64,9 +58,7 @@ def _parse(request: Request, body: bytes, series_id: str | None) -> _Posted:
 
 
 async def _read(request: Request, series_id: str | None) -> _Posted:
-    body = await read_body(request)
-    is_long = len(body) > LARGE_BODY_BYTES or _is_csv(request)
-    posted = await compute(lambda: _parse(request, body, series_id), is_long=is_long)
+    posted = await parsed_body(request, lambda body: _parse(request, body, series_id), is_long=_is_csv(request))
     for each in posted.table.series if posted.table else ():
         if each.future is None:
             continue
@@ -133,15 +125,11 @@ async def observe(request: Request) -> Response:
     return _answer(receipt, bool(posted.deliveries or posted.plans), anomaly_score=receipt.anomaly_score)
 
 
-def _configuring(changes: dict[str, Any]) -> Edit:
-    return lambda draft, _: draft.configured(changes)
-
-
 async def deliver_all(
     engine: Engine, deliveries: Mapping[str, Delivery], settings: Mapping[str, dict[str, Any]]
 ) -> Receipt:
     """One receipt for many series, some given `settings` first. A series that refuses either costs no other."""
-    edits = [(series_id, _configuring(changes)) for series_id, changes in settings.items()]
+    edits = [(series_id, configuring(changes)) for series_id, changes in settings.items()]
     outcomes = list(zip(settings, await engine.change_many(edits), strict=True))
     failed = {series_id for series_id, outcome in outcomes if isinstance(outcome, MotecastError)}
     due = {series_id: delivery for series_id, delivery in deliveries.items() if series_id not in failed}

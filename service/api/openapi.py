@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastapi import FastAPI
 from pydantic import BaseModel
 
 Schema = dict[str, Any]
@@ -45,6 +46,16 @@ OBSERVATION_COLUMNS = _object(
 ) | {"examples": [{"id": ["a", "b"], "t": [1767225600, 1767225600], "y": [12.5, 3]}]}
 
 
+class Documented(FastAPI):
+    """Declares the bearer token, which is checked before any route, and so is in no route's signature."""
+
+    def openapi(self) -> Schema:
+        bearer = {"type": "http", "scheme": "bearer", "description": "MOTECAST_API_KEY or MOTECAST_READ_KEY, if set."}
+        schema = super().openapi()
+        schema.setdefault("components", {})["securitySchemes"] = {"key": bearer}
+        return schema | {"security": [{"key": []}]}
+
+
 def described(
     *,
     series: bool = True,
@@ -57,10 +68,12 @@ def described(
     for name, schema in (query.model_json_schema()["properties"] if query else {}).items():
         parameters.append({"name": name, "in": "query", "schema": schema, "explode": False})
     error = _object({"detail": {"type": "string", "description": "The cause, and the way out."}}, "detail")
+    explained = {"content": {"application/json": {"schema": error}}}
     extra: Schema = {
         "parameters": parameters,
         "responses": {
-            "4XX": {"description": "Nothing was changed.", "content": {"application/json": {"schema": error}}}
+            "4XX": {"description": "Nothing was changed."} | explained,
+            "503": {"description": "Send the request again after Retry-After."} | explained,
         },
     }
     if body:

@@ -3,12 +3,11 @@
 from fastapi import APIRouter, Request, Response
 
 from motecast.service.api import metrics
-from motecast.service.api.exchange import engine_of, from_query, json_response, read_body
+from motecast.service.api.exchange import engine_of, from_query, json_response, parsed_body
 from motecast.service.api.observing import deliver_all
 from motecast.service.api.openapi import described
 from motecast.service.api.schemas import RemoteWriteQuery
-from motecast.service.engine.running import compute
-from motecast.service.errors import InvalidError, quoted
+from motecast.service.errors import InvalidError, UnsupportedError, quoted
 from motecast.service.prometheus.naming import settings_of
 from motecast.service.prometheus.remote_write import parse_write
 from motecast.service.series.delivery import checked_id
@@ -37,9 +36,9 @@ async def remote_write(request: Request) -> Response:
     If some cannot be taken the rest are, and the answer is 400, which Prometheus logs and does not resend.
     """
     if _is_version_2(request):
-        return json_response({"detail": "remote write 2.0 is not supported; send prometheus.WriteRequest"}, 415)
-    engine, query, body = engine_of(request), from_query(RemoteWriteQuery, request), await read_body(request)
-    deliveries = await compute(lambda: parse_write(body), is_long=len(body) > 8192)
+        raise UnsupportedError("remote write 2.0 is not supported; send prometheus.WriteRequest")
+    engine, query = engine_of(request), from_query(RemoteWriteQuery, request)
+    deliveries = await parsed_body(request, parse_write, is_long=len(request.scope["body"]) > 8192)
     cap = request.app.state.config.remote_write_series
     refused = {
         key: "its name and labels are too long for an id, or not printable" for key in deliveries if not _is_usable(key)

@@ -33,10 +33,12 @@ Horizon = Annotated[
 ]
 Levels = Annotated[
     tuple[Annotated[float, Field(gt=0, lt=1)], ...],
-    BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given),
+    BeforeValidator(lambda given: given.split(",", MAX_QUANTILES) if isinstance(given, str) else given),
     Field(min_length=1, max_length=MAX_QUANTILES),
 ]
 Value = Annotated[float, Field(strict=True)] | Annotated[bool, Field(strict=True)] | str
+_AHEAD = Field(max_length=4 * MAX_HORIZON, fail_fast=True)
+Values = Annotated[list[Value | None], _AHEAD]
 
 
 class Options(BaseModel):
@@ -49,6 +51,8 @@ class Options(BaseModel):
             raise InvalidError(f"the body is {quoted(given)}; give a JSON object")
         if unknown := given.keys() - cls.model_fields.keys():
             raise InvalidError(f"{quoted(min(unknown))} is not an option here; they are {', '.join(cls.model_fields)}")
+        if isinstance(future := given.get("future"), dict) and len(future) > MAX_COVARIATES:  # before each is read
+            raise InvalidError(f"future has {len(future):,} covariates, and the limit is {MAX_COVARIATES}")
         return given
 
 
@@ -68,7 +72,7 @@ class ForecastQuery(Options):
 
 
 class WithFuture(Options):
-    future: dict[str, list[Value | None] | Value] = Field(
+    future: dict[str, Values | Value] = Field(
         default={},
         max_length=MAX_COVARIATES,
         description="For each covariate, a value for each step, or one for all.",
@@ -104,10 +108,10 @@ class BreachRequest(BreachQuery, WithFuture):
 
 
 class PlannedFuture(Options):
-    future: dict[str, Annotated[list[Value | None], Field(max_length=4 * MAX_HORIZON)]] = Field(
-        min_length=1, max_length=MAX_COVARIATES
+    future: dict[str, Values] = Field(min_length=1, max_length=MAX_COVARIATES)
+    t: Annotated[list[str | float], _AHEAD] | None = Field(
+        default=None, description="By default the steps after the newest observation."
     )
-    t: list[str | float] | None = Field(default=None, description="By default the steps after the newest observation.")
 
 
 class RemoteWriteQuery(Options):

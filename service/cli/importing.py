@@ -22,6 +22,9 @@ def import_series(
         Path | None, typer.Argument(exists=True, dir_okay=False, metavar="FILE", help="A wide or long table.")
     ] = None,
     url: Url = "http://127.0.0.1:8000",
+    api_key: Annotated[
+        str | None, typer.Option(help="Default: MOTECAST_API_KEY, which unlike an option does not show in ps.")
+    ] = None,
     series_id: Annotated[
         str | None,
         typer.Option("--id", help="The id for a file's only series, or the metric name for a query's results."),
@@ -42,7 +45,7 @@ def import_series(
     if (file is None) == (prometheus is None) or (prometheus is None) != (query is None):
         raise InvalidError("give either a FILE, or --prometheus URL with --query PROMQL")
     try:
-        with Client(url, retries=4) as client, warnings.catch_warnings():
+        with Client(url, api_key=api_key, retries=4) as client, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "every row was rejected")  # the report says so, with lines
             importer = Importer(client, url, settings, series_id, dry_run)
             if file:

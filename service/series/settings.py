@@ -14,8 +14,8 @@ from pydantic import (
 )
 
 from motecast.service.errors import InvalidError, quoted
-from motecast.service.limits import MAX_COVARIATES, MAX_CYCLE
-from motecast.service.series.horizons import parse_horizon
+from motecast.service.limits import MAX_COVARIATES, MAX_CYCLE, MAX_NAME_LENGTH, MAX_SERIES_FORECAST_STEPS
+from motecast.service.series.horizons import parse_horizon, steps_in
 from motecast.service.timeline.holidays import canonical_place
 from motecast.service.timeline.step import Step
 from motecast.service.timeline.zones import UTC, canonical_zone
@@ -23,7 +23,9 @@ from motecast.service.timeline.zones import UTC, canonical_zone
 
 def _split(given: object) -> object:
     """A list as the command line gives it: with commas, or `none`."""
-    return [part for part in given.split(",") if part not in ("", "none")] if isinstance(given, str) else given
+    if not isinstance(given, str):
+        return given
+    return [part for part in given.split(",", 2 * MAX_COVARIATES) if part not in ("", "none")]
 
 
 def _checked_horizon(given: object) -> int | str:
@@ -95,6 +97,19 @@ class Settings(BaseModel):
     def step(self) -> Step | None:
         return Step.parse(self.freq) if self.freq else None
 
+    def check_alert_horizon(self, inferred: Step | None, targets: int) -> None:
+        """Not a validator, because stored settings must still load after the step has been inferred anew."""
+        horizon, step = parse_horizon(self.alert_horizon), self.step or inferred
+        try:
+            steps = steps_in(horizon, step) if step else horizon if isinstance(horizon, int) else 1
+        except InvalidError as error:
+            raise InvalidError(f"alert_horizon: {error}") from None
+        if steps * targets > MAX_SERIES_FORECAST_STEPS:
+            raise InvalidError(
+                f"alert_horizon: {steps:,} steps times {targets} targets is over the limit of "
+                f"{MAX_SERIES_FORECAST_STEPS:,}; shorten it"
+            )
+
     def changed(self, changes: object) -> Self:
         """These settings with some replaced. None restores a default."""
         if not isinstance(changes, dict):
@@ -103,9 +118,12 @@ class Settings(BaseModel):
             )
         known = type(self).model_fields
         if unknown := [name for name in changes if name not in known]:
-            raise InvalidError(f"{unknown[0]!r} is not a setting; the settings are {', '.join(known)}")
+            raise InvalidError(f"{quoted(unknown[0])} is not a setting; the settings are {', '.join(known)}")
         merged = self.model_dump(exclude_defaults=True) | changes
         try:
-            return self.model_validate({name: value for name, value in merged.items() if value is not None})
+            new = self.model_validate({name: value for name, value in merged.items() if value is not None})
         except ValidationError as error:
             raise InvalidError.of(error.errors()) from None
+        if any(len(name) > MAX_NAME_LENGTH for name in (*new.past_covariates, *new.future_covariates)):
+            raise InvalidError(f"the name of a covariate has up to {MAX_NAME_LENGTH} characters")
+        return new

@@ -2,6 +2,7 @@
 import { postTable } from "./api.js";
 import { card, element, fill } from "./dom.js";
 import { counted, whole } from "./format.js";
+import { credentials } from "./key.js";
 import { linkTo } from "./places.js";
 
 const MOST_REASONS = 5;
@@ -51,7 +52,8 @@ function dropZone() {
 function requestExample() {
   const url = new URL("v1/series/sales/observations", location.href);
   const rows = [12.5, 14].map((y, day) => `  {"t": "2026-03-0${day + 1}", "y": ${y}}`).join(",\n");
-  return element("pre", { tabIndex: 0 }, `curl ${url} \\\n  -d '{"observations": [\n${rows}]}'`);
+  const key = credentials().Authorization ? '  -H "Authorization: Bearer $MOTECAST_API_KEY" \\\n' : "";
+  return element("pre", { tabIndex: 0 }, `curl ${url} \\\n${key}  -d '{"observations": [\n${rows}]}'`);
 }
 
 export function addingPanel(title) {

@@ -1,4 +1,5 @@
 // Calls to the service. Paths are relative, so that the dashboard also works under a proxy's prefix.
+import { askForKey, credentials } from "./key.js";
 import { queryString } from "./places.js";
 
 export class Refusal extends Error {
@@ -9,10 +10,15 @@ export class Refusal extends Error {
 }
 
 async function call(url, options) {
-  const response = await fetch(url, options).catch(() => {
+  const sent = credentials();
+  const response = await fetch(url, { ...options, headers: { ...options.headers, ...sent } }).catch(() => {
     throw new Error("The server does not answer.");
   });
   if (response.ok) return response.json();
+  if (response.status === 401) {
+    await askForKey(sent);
+    return call(url, options);
+  }
   const answer = await response.json().catch(() => ({}));
   throw new Refusal(response.status, answer.detail ?? `The server answered with status ${response.status}.`);
 }
