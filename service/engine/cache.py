@@ -22,7 +22,7 @@ class SeriesCache:
 
     def put(self, series: Series) -> None:
         self.drop(series.id)
-        if series.version:
+        if series.version and not series.is_damaged:
             self._series[series.id] = series
             self._room -= _size_of(series)
         while self._room < 0:

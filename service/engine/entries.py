@@ -2,14 +2,14 @@
 
 import zlib
 
-from motecast.service.series.cards import card_of, mark_of, stale_at
+from motecast.service.series.cards import card_of, mark_of, stale_at, status_at
 from motecast.service.series.record import Series
 from motecast.service.series.updating import Commit
 from motecast.service.store.ranking import Entry
 from motecast.service.timeline.stamps import SECOND
 
 STATUSES = ("drifting", "stale", "stable", "warming")  # worst first; an entry's rank is its place here
-_, STALE, _, WARMING = range(len(STATUSES))
+STALE = STATUSES.index("stale")
 
 _SHORTEST_INTERVAL = 5 * SECOND
 _MANY_ROWS = 16  # beside which an entry costs nothing
@@ -23,7 +23,7 @@ def entry_of(series: Series, now: int) -> Entry:
 
 
 def rank_at(entry: Entry, now: int) -> int:
-    return STALE if entry.rank != WARMING and now > entry.stale_at else entry.rank
+    return STATUSES.index(status_at(STATUSES[entry.rank], entry.stale_at, now))
 
 
 def is_due(commit: Commit, now: int) -> bool:

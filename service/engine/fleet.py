@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from motecast.models.drift.monitored import LAYOUT
 from motecast.service.engine.entries import STALE, STATUSES, entry_of, rank_at
-from motecast.service.engine.running import now, reaching_redis
+from motecast.service.engine.running import now
 from motecast.service.errors import InvalidError, quoted
 from motecast.service.series.cards import card_of
 from motecast.service.series.record import Series
 from motecast.service.series.status import brief_drift
+from motecast.service.store.link import available
 from motecast.service.store.ranking import Entry
 from motecast.service.store.store import Store
 
@@ -54,13 +55,12 @@ class Survey(NamedTuple):
 async def survey(store: Store) -> Survey:
     """The place of every series."""
     moment = now()
-    with reaching_redis():
-        # In this order, an entry without an id is of a deleted series, and never of one made in between.
-        entries, ids = await store.ranking.read(), await store.all_ids()
-        await store.ranking.remove(entries.keys() - ids)
-        entries = {series_id: entry for series_id, entry in entries.items() if series_id in ids}
-        entries |= await _rebuilt(store, list(ids - entries.keys()), moment)
-        entries |= await _confirmed(store, entries, moment)
+    # In this order, an entry without an id is of a deleted series, and never of one made in between.
+    entries, ids = await store.ranking.read(), await store.all_ids()
+    await store.ranking.remove(entries.keys() - ids)
+    entries = {key: entry for key, entry in entries.items() if key in ids and entry.rank < len(STATUSES)}
+    entries |= await _rebuilt(store, list(ids - entries.keys()), moment)
+    entries |= await _confirmed(store, entries, moment)
     return Survey(
         [Place.of(series_id, entry, moment) for series_id, entry in entries.items()],
         {series_id for series_id, entry in entries.items() if entry.has_threshold},
@@ -80,18 +80,18 @@ async def _confirmed(store: Store, entries: dict[str, Entry], moment: int) -> di
     """An entry can lapse while its series lives, since most updates skip the index. The state's header tells."""
     lapsed = [key for key, entry in entries.items() if not entry.is_known_stale and rank_at(entry, moment) == STALE]
     mended = {}
-    for series_id, newest in (await store.newest_stamps(lapsed)).items():
-        entry = entries[series_id]
-        stale_at = entry.stale_at + newest - entry.newest_stamp
-        mended[series_id] = entry._replace(newest_stamp=newest, stale_at=stale_at, is_known_stale=moment > stale_at)
+    for series_id, (_, header) in (await store.heads(lapsed)).items():
+        if header:
+            entry, newest = entries[series_id], header.tally.newest_stamp
+            lapse = entry.stale_at + newest - entry.newest_stamp
+            mended[series_id] = entry._replace(newest_stamp=newest, stale_at=lapse, is_known_stale=moment > lapse)
     await store.ranking.write(mended)
     return mended
 
 
 async def load(store: Store, known: Sequence[Series]) -> list[Series]:
     """The stored version of those series that exist and can be read."""
-    with reaching_redis():
-        found = await store.refresh(known) if known else []
+    found = available(await store.refresh(known))
     return [_with_readable_watch(series) for series in found if isinstance(series, Series) and series.version]
 
 

@@ -1,13 +1,14 @@
 """Reading series and answering questions about them. Nothing here writes to the store."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from motecast.service.catalogue import Catalogue
 from motecast.service.engine.cache import SeriesCache
-from motecast.service.engine.lanes import Lane
-from motecast.service.engine.running import compute, now, reaching_redis
+from motecast.service.engine.lanes import LIVE_WAIT_SECONDS, Lane
+from motecast.service.engine.running import compute, now
 from motecast.service.errors import MotecastError, UnknownSeriesError
 from motecast.service.series.outlook import Answer, Question, answer_all
 from motecast.service.series.planning import plan_with_log
@@ -34,15 +35,20 @@ class Reader:
         self._store, self._catalogue, self._cache = store, catalogue, cache
         # Series replayed under a model that has changed. The store keeps the old state until the next write.
         self._rebuilt = SeriesCache(_REBUILT_BYTES)
-        self._short, self._long = (Lane[_Job, Answer](self._answer, lambda job: 8 + _steps_in(job), 2048) for _ in "ab")
+        self._short, self._long = (
+            Lane[_Job, Answer](self._answer, lambda job: min(8 + _steps_in(job), 2048), 2048, longest_wait)
+            for longest_wait in (LIVE_WAIT_SECONDS, math.inf)
+        )
 
-    def submit(self, series_id: str, question: Question, *, is_bulk: bool) -> "asyncio.Future[Answer | MotecastError]":
+    def submit(self, series_id: str, question: Question) -> "asyncio.Future[Answer | MotecastError]":
         job = _Job(series_id, question)
-        return (self._long if is_bulk or _steps_in(job) >= _LONG_HORIZON else self._short).submit(job)
+        return (self._long if _steps_in(job) >= _LONG_HORIZON else self._short).submit(job)
+
+    async def answer_all(self, ids: Sequence[str], question: Question) -> list[Answer | MotecastError]:
+        return await self._long.run_all([_Job(series_id, question) for series_id in ids])
 
     async def stored(self, ids: Sequence[str]) -> list[Series | MotecastError]:
-        with reaching_redis():
-            found = await self._store.refresh([self._cache.get(series_id) for series_id in ids])
+        found = await self._store.refresh([self._cache.get(series_id) for series_id in ids])
         for series in found:
             if isinstance(series, Series):
                 self._cache.put(series)
@@ -54,18 +60,17 @@ class Reader:
         """Each series with a state from its model as that is now."""
         found = await self.stored(ids)
         for i, series in enumerate(found):
-            if isinstance(series, Series) and series.progress:
+            if isinstance(series, Series) and series.definition.grid:
                 try:
                     fingerprint = self._catalogue.get(series.definition.settings.model).fingerprint
-                    if fingerprint != series.definition.fingerprint:
+                    if fingerprint != series.definition.fingerprint or series.is_damaged:
                         found[i] = await self._replayed(series, fingerprint)
                 except MotecastError as error:
                     found[i] = error
         return found
 
     async def with_log(self, series_id: str) -> tuple[Series, Log]:
-        with reaching_redis():
-            (found,) = await self._store.load_with_logs([series_id])
+        (found,) = await self._store.load_with_logs([series_id])
         if isinstance(found, MotecastError):
             raise found
         if not found[0].version:
@@ -74,7 +79,7 @@ class Reader:
 
     async def _replayed(self, stale: Series, fingerprint: str) -> Series:
         rebuilt = self._rebuilt.get(stale.id)
-        if (rebuilt.token, rebuilt.definition.fingerprint) != (stale.token, fingerprint):
+        if stale.is_damaged or (rebuilt.token, rebuilt.definition.fingerprint) != (stale.token, fingerprint):
             series, log = await self.with_log(stale.id)
             plan = plan_with_log(series, log, [], self._catalogue, now())
             (commit,) = await compute(lambda: carry_out([plan], now()), is_long=True)

@@ -45,8 +45,7 @@ def _finding(history: History, catalogue: Catalogue, model: str, end: int, advan
         events = kept + [event for event in events if is_full and event["detected"] < kept[-1]["detected"]]
         advance(len(rows.stamps))
     card = cards.card_of(series)
-    is_stale = card.status != "warming" and end > card.stale_at
-    return Finding(history.id, card._replace(status="stale") if is_stale else card, events)
+    return Finding(history.id, card._replace(status=cards.status_at(card.status, card.stale_at, end)), events)
 
 
 def survey(

@@ -62,6 +62,11 @@ def stale_at(series: Series) -> int:
     return series.tally.newest_stamp + (STALE_AFTER * grid.step.pace if grid else 0) + _GRACE
 
 
+def status_at(status: str, lapses_at: int, now: int) -> str:
+    """A status as of the last update, brought up to now. A series that never warmed up is not called stale."""
+    return "stale" if status != "warming" and now > lapses_at else status
+
+
 def change_probability_of(series: Series) -> float:
     return round(float(watching.head_of(series.progress.state)[0]["change_probability"]), 4) if series.progress else 0.0
 

@@ -144,7 +144,9 @@ def plan_with_log(series: Series, log: Log, changes: Sequence[Change], catalogue
     if not changes:
         draft = _with_model(draft, catalogue)
     is_new = is_edited and not series.version
-    if draft.changed_from is None and draft.definition == series.definition and not is_new:
+    # Unless some change was taken, the draft has not been checked against its model.
+    is_repair = series.is_damaged and (not changes or any(isinstance(each, Receipt) for each in outcomes))
+    if draft.changed_from is None and draft.definition == series.definition and not (is_new or is_repair):
         return Plan(series, outcomes, series.definition, series.tally, is_change=False)
     definition, rows = draft.definition, draft.rows
     if definition.grid is None:
@@ -202,7 +204,7 @@ def _plan_runs(series: Series, log: Log, draft: Draft, outcomes: list[Outcome], 
     plan = Plan(series, outcomes, definition, tally, model=model, snapshot_stage=snapshot_stage, stage=stage)
     fresh_rows = series.tally.fresh_rows + len(kept) - len(log.rows)
     is_append = draft.changed_from is not None and draft.changed_from > series.tally.newest_stamp
-    if is_append and progress and not trimmed and kept is rows and fresh_rows <= retention.BLOCK:
+    if is_append and progress and not (trimmed or series.is_damaged) and kept is rows and fresh_rows <= retention.BLOCK:
         plan.appended, plan.tally = kept[len(log.rows) :], tally._replace(fresh_rows=fresh_rows)
     else:
         plan.log = Log(kept, snapshot)

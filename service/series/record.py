@@ -126,6 +126,8 @@ class Series(NamedTuple):
     anomaly_score: float = np.nan  # of the newest step
     version: int = 0  # only ever grows; 0 for a series that is not stored
     token: bytes = b""  # names the stored version for compare-and-set
+    tail_check: int = 0  # of the rows appended since the log was last rewritten, as they are stored
+    is_damaged: bool = False  # its stored state or snapshot is lost, and the next write must replace it
 
 
 class Log(NamedTuple):

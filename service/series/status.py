@@ -17,9 +17,8 @@ from motecast.service.timeline.zones import format_stamp
 
 
 def brief_drift(series: Series, now: int) -> dict[str, Any]:
-    status = cards.status_of(series)
-    is_stale = status != "warming" and now > cards.stale_at(series)
-    return {"status": "stale" if is_stale else status, "change_probability": cards.change_probability_of(series)}
+    status = cards.status_at(cards.status_of(series), cards.stale_at(series), now)
+    return {"status": status, "change_probability": cards.change_probability_of(series)}
 
 
 def _estimates(posterior: Posterior) -> dict[str, dict[str, Any]]:

@@ -6,11 +6,11 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-from redis import RedisError
-
 from motecast.service.background import in_background
+from motecast.service.errors import UnavailableError
 from motecast.service.similarity.index import KEYS
 from motecast.service.similarity.search import Search
+from motecast.service.store.store import Store
 
 IDLE_SHARE, BUSY_SHARE = 0.2, 0.02  # of the worker's time
 REPAIR_SECONDS = 600  # finds the writes of a worker that stopped before its own sweep
@@ -31,12 +31,22 @@ async def paced() -> AsyncIterator[None]:
         await asyncio.sleep(min(worked * (1 / BUSY_SHARE - 1), _LONGEST_REST) - rest)
 
 
+@asynccontextmanager
+async def _turn(store: Store) -> AsyncIterator[None]:
+    while not await store.take_turn(_TURN_KEY, _TURN_SECONDS):
+        await asyncio.sleep(0.1)
+    try:
+        yield
+    finally:
+        await store.link.attempt([("DEL", _TURN_KEY)])
+
+
 async def _catch_up(search: Search, ids: Sequence[str]) -> None:
     async with paced():
         outdated = await search.index.outdated(ids)
     for start in range(0, len(outdated), _BATCH):
         # Workers take turns, and each checks again in its own, so that no series is embedded twice.
-        async with paced(), search.store.redis.lock(_TURN_KEY, timeout=_TURN_SECONDS):
+        async with paced(), _turn(search.store):
             await search.refresh(outdated[start : start + _BATCH])
 
 
@@ -63,7 +73,7 @@ async def _keep_current(search: Search) -> None:
             continue
         try:
             await sweep(search)
-        except (RedisError, OSError):
+        except UnavailableError:
             continue  # requests report that Redis is away
         except Exception:
             logging.getLogger(__name__).exception("The embeddings could not be refreshed.")

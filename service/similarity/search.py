@@ -10,7 +10,7 @@ from motecast.models.arrays import Singles
 from motecast.models.contrastive.encoder import ContrastiveEncoder
 from motecast.models.errors import ModelError
 from motecast.models.representation.embedding import FEWEST_VALUES, RECENT_STEPS, embeddings, recent_stretch
-from motecast.service.engine.running import compute, reaching_redis
+from motecast.service.engine.running import compute
 from motecast.service.errors import MotecastError, NotReadyError
 from motecast.service.offline.histories import History
 from motecast.service.series.record import Log, Series
@@ -24,7 +24,7 @@ _RECIPE = 1  # raise it when a series is read in another way, so that stored emb
 class Search:
     def __init__(self, store: Store, encoder: ContrastiveEncoder, fingerprint: str) -> None:
         self.store, self.encoder, self.fingerprint = store, encoder, f"{fingerprint}.{_RECIPE}"
-        self.index = EmbeddingIndex(store.redis, self.fingerprint, encoder.size)
+        self.index = EmbeddingIndex(store, self.fingerprint, encoder.size)
 
     def embedding(self, series: Series, log: Log) -> Singles:
         return np.asarray(embeddings(self.encoder, [self._stretch_of(series, log)])[0])
@@ -32,17 +32,16 @@ class Search:
     async def similar(self, series: Series, log: Log, count: int) -> list[tuple[str, float]]:
         """The nearest other series, best first, with their cosines."""
         vector, found = self.embedding(series, log), list[tuple[str, float]]()
-        with reaching_redis():
-            if len(fleet := await self.store.ids("", None, SMALL_FLEET + 1)) <= SMALL_FLEET:
-                await self.refresh(fleet)
-            ids, scores = await self.index.scores(vector)
-            order, start = np.argsort(-scores), 0
-            # A deleted series keeps its entry until the next sweep, so each candidate is looked up.
-            while len(found) < count and start < len(order):
-                places = order[start : (start := 2 * start + count + 1)]
-                best = {ids[i].decode(): min(float(scores[i]), 1.0) for i in places}
-                pairs = zip(best.items(), await self.index.tokens(list(best)), strict=True)
-                found += [(other, score) for (other, score), token in pairs if token and other != series.id]
+        if len(fleet := await self.store.ids("", None, SMALL_FLEET + 1)) <= SMALL_FLEET:
+            await self.refresh(fleet)
+        ids, scores = await self.index.scores(vector)
+        order, start = np.argsort(-scores), 0
+        # A deleted series keeps its entry until the next sweep, so each candidate is looked up.
+        while len(found) < count and start < len(order):
+            places = order[start : (start := 2 * start + count + 1)]
+            best = {ids[i].decode(): min(float(scores[i]), 1.0) for i in places}
+            pairs = zip(best.items(), await self.store.tokens(list(best)), strict=True)
+            found += [(other, score) for (other, score), token in pairs if token and other != series.id]
         return found[:count]
 
     async def refresh(self, ids: Sequence[str]) -> None:

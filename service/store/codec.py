@@ -1,6 +1,5 @@
-"""The stored form of a series. docs/architecture.md describes it."""
+"""The stored form of the parts of a series. docs/architecture.md describes it."""
 
-import struct
 import zlib
 from functools import lru_cache
 
@@ -11,17 +10,10 @@ from pydantic import TypeAdapter
 from motecast.models.arrays import Floats, Integers
 from motecast.models.forecaster import State
 from motecast.models.kernels import kernel
-from motecast.service.errors import NotReadyError
-from motecast.service.series.record import Definition, Log, Progress, Series, Tally
+from motecast.service.series.record import Definition, Log, Progress
 from motecast.service.series.rows import Rows
 from motecast.service.series.stepping import CARRY_WIDTH
 
-FORMAT = 1
-_MAGIC = b"MOTE"
-
-# The scripts read the token at bytes 8 to 15.
-_HEADER = struct.Struct("<4sI8sq5qd")
-HEADER_BYTES = _HEADER.size
 _DEFINITION = TypeAdapter(Definition)
 
 # Two changed ranges this close, in words, are cheaper to write as one.
@@ -41,7 +33,7 @@ def _progress_parts(progress: Progress | None) -> tuple[Floats, ...]:
     return (progress.carry, progress.state.buffer) if progress else ()
 
 
-def _decode_progress(content: bytes, offset: int, definition: Definition) -> Progress | None:
+def decode_progress(content: bytes, offset: int, definition: Definition) -> Progress | None:
     if len(content) == offset:
         return None
     # The copy is aligned and writable, which the kernels were compiled for.
@@ -50,25 +42,8 @@ def _decode_progress(content: bytes, offset: int, definition: Definition) -> Pro
     return Progress(words[:carried].reshape(-1, CARRY_WIDTH), State(definition.shape, words[carried:]))
 
 
-def encode_state(series: Series) -> bytes:
-    header = _HEADER.pack(_MAGIC, FORMAT, series.token, series.version, *series.tally, series.anomaly_score)
-    return b"".join((header, *(part.data for part in _progress_parts(series.progress))))
-
-
-def decode_tally(header: bytes) -> Tally:
-    return Tally(*_HEADER.unpack(header)[4:9])
-
-
-def decode_series(series_id: str, state: bytes, definition_json: bytes) -> Series:
-    magic, stored_format, token, version, *tally, score = _HEADER.unpack_from(state)
-    if (magic, stored_format) != (_MAGIC, FORMAT):
-        raise NotReadyError(
-            f"series {series_id!r} is stored in format {stored_format}, and this release reads format {FORMAT}; "
-            "use the release that wrote it"
-        )
-    definition = decode_definition(definition_json)
-    progress = _decode_progress(state, _HEADER.size, definition)
-    return Series(series_id, definition, Tally(*tally), progress, score, version, token)
+def encode_progress(progress: Progress | None) -> bytes:
+    return b"".join(part.data for part in _progress_parts(progress))
 
 
 def encode_log(log: Log) -> tuple[bytes, bytes]:
@@ -84,7 +59,7 @@ def decode_log(definition: Definition, archive: bytes, snapshot: bytes, tail: by
     table = np.frombuffer(zlib.decompress(archive), np.int64).reshape(2 + width, -1).T.copy()
     table[:, 0] = table[:, 0].cumsum()
     rows = Rows.joined([Rows(table), Rows.from_bytes(tail, width)])
-    return Log(rows, _decode_progress(zlib.decompress(snapshot), 0, definition))
+    return Log(rows, decode_progress(zlib.decompress(snapshot), 0, definition))
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import logging
 import os
 import re
 import shutil
@@ -117,6 +118,11 @@ class _Server:
         while not self.stopping.wait(0.25):
             if self.process.poll() is not None:
                 self.process.communicate()
+                logging.getLogger(__name__).warning(
+                    "The embedded Redis ended with status %d, and is started again; see %s.",
+                    self.process.returncode,
+                    self.folder / "redis.log",
+                )
                 self.process = self._spawn()
 
     def stop(self) -> None:

@@ -2,15 +2,17 @@
 
 import struct
 from collections.abc import Iterable, Mapping
-from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from motecast.service.store.commands import Script
+from motecast.service.store.link import Link
 from motecast.service.store.shards import by_shard
 
 RANKING_KEYS = tuple(f"motecast:ranking:{shard}" for shard in range(8))
 
 # The script reads the version at bytes 0 to 7.
 _ENTRY = struct.Struct(">QBdqq??")
+_RANK = Script("rank")
 
 
 class Entry(NamedTuple):
@@ -24,30 +26,26 @@ class Entry(NamedTuple):
 
 
 class Ranking:
-    def __init__(self, redis: Any) -> None:
-        self._redis = redis
-        self._script = files(__package__).joinpath("rank.lua").read_bytes()
+    """A write that Redis refuses is let go: the series are stored, and a later survey mends the index."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
 
     async def read(self) -> dict[str, Entry]:
-        pipeline = self._redis.pipeline(transaction=False)
-        for key in RANKING_KEYS:
-            pipeline.hgetall(key)
         return {
             field.decode(): Entry._make(_ENTRY.unpack(content))
-            for fields in await pipeline.execute()
+            for fields in await self._link.run([("HGETALL", key) for key in RANKING_KEYS], at_once=1)
             for field, content in fields.items()
+            if len(content) == _ENTRY.size
         }
 
     async def write(self, entries: Mapping[str, Entry]) -> None:
-        pipeline = self._redis.pipeline(transaction=False)
-        for key, members in by_shard(RANKING_KEYS, entries).items():
-            # Sent whole, since a script by its hash costs a pipeline one more round trip.
-            pairs = (part for each in members for part in (each, _ENTRY.pack(*entries[each])))
-            pipeline.eval(self._script, 1, key, *pairs)
-        await pipeline.execute(raise_on_error=False)  # a full Redis refuses it, and a later survey mends that
+        await self._link.attempt(
+            [
+                _RANK.call([key], [part for each in members for part in (each, _ENTRY.pack(*entries[each]))])
+                for key, members in by_shard(RANKING_KEYS, entries).items()
+            ]
+        )
 
     async def remove(self, ids: Iterable[str]) -> None:
-        pipeline = self._redis.pipeline(transaction=False)
-        for key, members in by_shard(RANKING_KEYS, ids).items():
-            pipeline.hdel(key, *members)
-        await pipeline.execute()
+        await self._link.attempt([("HDEL", key, *members) for key, members in by_shard(RANKING_KEYS, ids).items()])

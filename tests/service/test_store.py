@@ -15,6 +15,7 @@ from motecast.service.series.retention import BLOCK, KEPT_STEPS
 from motecast.service.series.updating import carry_out
 from motecast.service.store import codec
 from motecast.service.store.embedded import embedded_redis
+from motecast.service.store.header import FORMAT
 from motecast.service.store.store import Store, keys_of, prepare
 from tests.support import HOUR, MINUTE, START, daily_cycle
 
@@ -86,7 +87,7 @@ def test_an_update_writes_under_6_kb_on_average(series, servers_redis, step):
 def test_a_later_format_is_refused_and_left_alone(series, servers_redis):
     series.post([1, 2, 3])
     state_key = keys_of(series.id)[0]
-    servers_redis.setrange(state_key, 4, (codec.FORMAT + 1).to_bytes(4, "little") + b"newtoken")
+    servers_redis.setrange(state_key, 4, (FORMAT + 1).to_bytes(4, "little") + b"newtoken")
     stored = servers_redis.get(state_key)
     assert "format 2" in series.forecast(status=409)["detail"]
     assert "format 2" in series.post([4], first=3, status=409)["detail"]
