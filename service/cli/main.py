@@ -7,6 +7,7 @@ import typer
 from motecast.models.errors import ModelError
 from motecast.service.cli.anomalies import anomalies
 from motecast.service.cli.backtest import backtest
+from motecast.service.cli.backup import backup, restore
 from motecast.service.cli.classify import classify
 from motecast.service.cli.console import say
 from motecast.service.cli.drift import drift
@@ -36,7 +37,7 @@ def serve(config: ServerConfig) -> None:
     server.serve(config)
 
 
-for command in (serve, forecast, backtest, drift, train, pretrain, embed, classify, anomalies):
+for command in (serve, forecast, backtest, drift, train, pretrain, embed, classify, anomalies, backup, restore):
     app.command()(command)
 app.command("import")(import_series)
 

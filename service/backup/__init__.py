@@ -1,0 +1,1 @@
+"""Backups: every series in one portable file, and back."""

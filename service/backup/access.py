@@ -1,0 +1,62 @@
+"""Reaching the store from outside the service, whether or not that is running."""
+
+import asyncio
+import socket
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import quote
+
+from motecast.service.errors import UnavailableError
+from motecast.service.store.connection import check_redis
+from motecast.service.store.embedded import _socket_for, embedded_redis
+from motecast.service.store.store import Store
+
+Result = TypeVar("Result")
+
+SERIES_AT_ONCE = 32  # few enough that the service's own calls hardly wait behind them
+PATIENCE_SECONDS = 15.0  # outlasts a restart of Redis, or a failover
+
+
+def run_on(place: str | Path, work: Callable[[Store], Awaitable[Result]]) -> Result:
+    """`place` is a Redis URL or a data folder."""
+
+    async def run(url: str) -> Result:
+        store = Store(url)
+        try:
+            return await work(store)
+        finally:
+            await store.close()
+
+    if isinstance(place, str):
+        check_redis(place)
+        return asyncio.run(run(place))
+    with _redis_in(place) as url:
+        return asyncio.run(run(url))
+
+
+@contextmanager
+def _redis_in(folder: Path) -> Iterator[str]:
+    """The Redis of the server that is running on the folder, or else one of our own."""
+    path = str(_socket_for(folder.resolve()))
+    with socket.socket(socket.AF_UNIX) as probe:
+        is_running = probe.connect_ex(path) == 0
+    if is_running:
+        yield f"unix://{quote(path)}"
+    else:
+        with embedded_redis(folder) as url:
+            yield url
+
+
+async def patiently(step: Callable[[], Awaitable[Result]]) -> Result:
+    """Repeat a step while Redis is away, since an hour's work should not be lost to a second's fault."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return await step()
+        except UnavailableError:
+            if time.monotonic() > deadline:
+                raise
+            await asyncio.sleep(0.2)
