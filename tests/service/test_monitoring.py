@@ -18,21 +18,23 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus" / "alerts.yml"
 DASHBOARD = json.loads((DEPLOY / "grafana" / "dashboards" / "motecast.json").read_text())
 DRIFTING = "shifted"
+KEYS = {"MOTECAST_API_KEY": "a-key-that-may-write", "MOTECAST_READ_KEY": "a-key-that-only-reads"}
 
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
-    """It scrapes the demo, and one more series that has shifted past its threshold."""
+    """It scrapes the demo with the read key, and one more series that has shifted past its threshold."""
     folder = tmp_path_factory.mktemp("monitoring")
-    with motecast_server("--demo", "--data-dir", folder / "data") as server:
+    with motecast_server("--demo", "--data-dir", folder / "data", environment=KEYS) as server:
         shifted = Remote(server.client, DRIFTING)
         shifted.configure(alert_above=105)
         shifted.post_rows(rows_of(SHIFTED))
-        configuration = {
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "rule_files": [str(RULES)],
-            "scrape_configs": [{"job_name": "motecast", "static_configs": [{"targets": [f"127.0.0.1:{server.port}"]}]}],
-        }
+        (folder / "motecast_read_key").write_text(KEYS["MOTECAST_READ_KEY"])
+        configuration = (DEPLOY / "prometheus" / "prometheus.yml").read_text()
+        here = {"15s": "1s", "alerts.yml": RULES, "/run/secrets": folder, "motecast:8000": f"127.0.0.1:{server.port}"}
+        for shipped, local in here.items():
+            assert shipped in configuration
+            configuration = configuration.replace(shipped, str(local))
         with prometheus_server(folder, configuration) as running:
             yield running.client
 
@@ -43,9 +45,9 @@ def values_of(prometheus, query):
     return [value for each in response.json()["data"]["result"] if (value := each["value"][1]) != "NaN"]
 
 
-@pytest.mark.parametrize("command", [("test", "rules", "alerts.test.yml"), ("check", "config", "prometheus.yml")])
-def test_promtool_passes_the_rules_and_the_configuration(command):
-    done = subprocess.run(["promtool", *command], cwd=RULES.parent, capture_output=True, text=True, check=False)
+def test_promtool_passes_the_tests_of_the_rules():
+    command = ["promtool", "test", "rules", "alerts.test.yml"]
+    done = subprocess.run(command, cwd=RULES.parent, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
