@@ -46,7 +46,7 @@ def _replayed(
 
 def timeline_of(series: Series, log: Log, catalogue: Catalogue, target_name: str, limit: int) -> dict[str, Any]:
     definition, grid = series.definition, series.definition.grid
-    if grid is None or series.progress is None:
+    if grid is None:
         raise NotReadyError(f"series {series.id!r} needs two observations before it has a timeline")
     names, model = definition.shape.targets, catalogue.get(definition.settings.model)
     if target_name and target_name not in names:
