@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import uvicorn
-from redis import Redis, RedisError
 
 from motecast.models.errors import ModelError
 from motecast.service.api.connection import Connection
@@ -19,6 +18,7 @@ from motecast.service.config import ServerConfig
 from motecast.service.errors import MotecastError
 from motecast.service.keys import HOW_TO_MAKE_ONE, SHORTEST_SAFE_KEY, Keys
 from motecast.service.logs import start_logging
+from motecast.service.store.connection import check_redis
 from motecast.service.store.embedded import embedded_redis
 
 log = logging.getLogger(__name__)
@@ -55,16 +55,6 @@ def _check_port(config: ServerConfig) -> None:
         raise MotecastError(
             f"cannot listen on {config.host}:{config.port} ({cause}); choose another --host or --port"
         ) from None
-
-
-def _check_redis(url: str) -> None:
-    try:
-        with Redis.from_url(url, socket_timeout=5) as client:
-            major = int(str(client.info("server")["redis_version"]).partition(".")[0])
-    except (RedisError, ValueError) as error:
-        raise MotecastError(f"cannot use the Redis at --redis-url: {error}") from None
-    if major < 7:
-        raise MotecastError(f"the Redis at --redis-url is version {major}, and Motecast needs 7 or later")
 
 
 def _check_models(config: ServerConfig) -> None:
@@ -104,7 +94,7 @@ def _run(config: ServerConfig) -> None:
             config = config.model_copy(update={"redis_url": stack.enter_context(embedded_redis(folder))})
             log.info("This is a demo: all its data is temporary, and neither --data-dir nor --redis-url is used.")
         elif config.redis_url:
-            _check_redis(config.redis_url)
+            check_redis(config.redis_url)
         else:
             config = config.model_copy(update={"redis_url": stack.enter_context(embedded_redis(config.data_dir))})
             log.info("Keeping data in %s", config.data_dir.resolve())

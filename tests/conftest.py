@@ -6,7 +6,7 @@ import torch
 from bench.models import default_model
 from bench.servers import motecast_server
 from motecast.service.catalogue import Catalogue
-from tests.support import Remote
+from tests.support import KEYS, Remote
 
 torch.set_num_threads(1)
 
@@ -35,6 +35,12 @@ def data_folder(tmp_path_factory):
 def server(data_folder, models_folder):
     """One real server, with its embedded Redis, for every test that leaves it running."""
     with motecast_server("--data-dir", data_folder, "--models", models_folder) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def keyed_server(tmp_path_factory):
+    with motecast_server("--data-dir", tmp_path_factory.mktemp("keyed"), environment=KEYS) as running:
         yield running
 
 

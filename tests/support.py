@@ -11,6 +11,12 @@ from bench.servers import MOTECAST
 
 START = 1_735_689_600  # 2025-01-01T00:00:00Z
 MINUTE, HOUR, DAY = 60, 3600, 86_400
+WRITE_KEY, READ_KEY = "the-key-that-may-write", "the-key-that-only-reads"
+KEYS = {"MOTECAST_API_KEY": WRITE_KEY, "MOTECAST_READ_KEY": READ_KEY}
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
 
 
 class Remote:

@@ -1,6 +1,7 @@
 """The application: routes, errors and start-up."""
 
 import gc
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
@@ -46,10 +47,10 @@ def create_app() -> FastAPI:
         health.watch_for_shutdown(app)
         # The networks are small: threads within one call cost more than they save, and workers scale instead.
         torch.set_num_threads(1)
-        catalogue, store = (
-            Catalogue(choose_device(settings.device), settings.models),
-            Store(settings.redis_url),
-        )
+        # The event loop waits this long for a busy thread each time it gives up the GIL, many times a request.
+        sys.setswitchinterval(0.0005)
+        catalogue = Catalogue(choose_device(settings.device), settings.models)
+        store = Store(settings.redis_url, max_series=settings.max_series, expire_after=settings.expire_after)
         warm_up(catalogue)
         app.state.engine, app.state.config = Engine(store, catalogue), settings
         app.state.search = Search(store, *load_encoder(settings.encoder, catalogue.device))

@@ -27,6 +27,8 @@ from motecast.service.tables.writer import forecast_lines
 
 router = APIRouter(tags=["forecasts"])
 
+_LONG_CSV_NUMBERS = 5000
+
 
 async def _ask(request: Request, question: Question) -> Answer:
     answer = await engine_of(request).ask(series_id_of(request), question)
@@ -37,7 +39,9 @@ async def _ask(request: Request, question: Question) -> Answer:
 async def _forecast(request: Request, options: ForecastQuery, question: Question) -> Response:
     answer = await _ask(request, question)
     if wants_csv(request, options.format):
-        return csv_response(forecast_lines([(series_id_of(request), answer)]))
+        lines = forecast_lines([(series_id_of(request), answer)])
+        numbers = len(answer["t"]) * len(answer.get("targets", [0])) * question.numbers
+        return await compute(lambda: csv_response(lines), is_long=numbers > _LONG_CSV_NUMBERS)
     return json_response(answer)
 
 
@@ -74,6 +78,8 @@ async def forecast_many(request: Request) -> Response:
     options = await from_body(BatchForecastRequest, request)
     ids = list(dict.fromkeys(options.ids))
     question = options.question(among=len(ids))
+    if isinstance(question.horizon, int):  # or the refusal would wait for every series to be loaded
+        question.check_size(question.horizon)
     forecasts, errors = {}, {}
     for series_id, answer in zip(ids, await engine_of(request).ask_many(ids, question), strict=True):
         if isinstance(answer, UnavailableError | TooLargeError):

@@ -9,7 +9,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 from motecast.service.errors import MalformedError, TooLargeError
-from motecast.service.limits import MAX_BODY_BYTES, MAX_MAGNITUDE, MAX_ROWS
+from motecast.service.limits import MAX_BODY_BYTES, MAX_BODY_VALUES, MAX_MAGNITUDE, MAX_ROWS
 from motecast.service.prometheus.naming import id_of
 from motecast.service.series.delivery import SOLE_TARGET, Delivery
 from motecast.service.timeline.stamps import EARLIEST, LATEST
@@ -49,7 +49,11 @@ def parse_write(body: bytes) -> dict[str, Delivery]:
     try:
         if cramjam.snappy.decompress_raw_len(body) > MAX_BODY_BYTES:
             raise TooLargeError(f"unpacked, the body is over {MAX_BODY_BYTES // 2**20} MiB; lower max_samples_per_send")
-        request = WriteRequest.FromString(bytes(cramjam.snappy.decompress_raw(body)))
+        unpacked = bytes(cramjam.snappy.decompress_raw(body))
+        # Each message starts with one of these two tags, and an empty one takes 20 times its size once parsed.
+        if unpacked.count(0x0A) + unpacked.count(0x12) > MAX_BODY_VALUES:
+            raise TooLargeError(f"the request has over {MAX_BODY_VALUES:,} fields; lower max_samples_per_send")
+        request = WriteRequest.FromString(unpacked)
     except (cramjam.DecompressionError, DecodeError) as error:
         raise MalformedError(f"the body is not a snappy-compressed remote-write request: {error}") from None
     if len(request.timeseries) > MAX_ROWS or sum(len(series.samples) for series in request.timeseries) > MAX_ROWS:

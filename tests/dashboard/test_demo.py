@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from bench.servers import motecast_server
 from motecast.service.demo import FEEDS, HISTORY, STEP_SECONDS
-from tests.support import Remote, eventually
+from tests.support import KEYS, READ_KEY, Remote, bearer, eventually
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +16,7 @@ def real_data(tmp_path_factory):
 def demo(real_data):
     """The server would refuse to start if it tried this Redis, which does not exist."""
     options = ("--workers", 2, "--data-dir", real_data, "--redis-url", f"unix://{real_data}/redis.sock")
-    with motecast_server("--demo", *options) as running:
+    with motecast_server("--demo", *options, environment=KEYS) as running:
         eventually(lambda: all(series["steps"] for series in running.client.get("/v1/series").json()["series"]))
         yield running
 
@@ -49,6 +49,6 @@ def test_several_workers_stream_one_unbroken_series(demo):
 
 
 def test_the_dashboard_says_that_it_is_a_demo(demo, visit):
-    page = visit(demo)
+    page = visit(demo, extra_http_headers=bearer(READ_KEY))
     expect(page.locator("#demo")).to_be_visible()
     expect(page.locator("td.id")).to_have_count(len(FEEDS))
