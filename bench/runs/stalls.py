@@ -21,10 +21,12 @@ def _latencies(client: httpx.Client, clock, large: Future) -> np.ndarray:
     while not large.done():
         started = time.perf_counter()
         if len(found) % 2:
-            client.get("/v1/series/live/forecast").raise_for_status()
+            response = client.get("/v1/series/live/forecast")
         else:
             row = {"t": START + 60 * next(clock), "y": len(found) % 7}
-            client.post("/v1/series/live/observations", json={"observations": [row]}).raise_for_status()
+            response = client.post("/v1/series/live/observations", json={"observations": [row]})
+        if response.is_error:
+            raise SystemExit(f"A small request was refused: {response.text}")
         found.append(time.perf_counter() - started)
         time.sleep(PAUSE)
     large.result()

@@ -12,8 +12,9 @@ from motecast.service.api.exchange import engine_of, from_query, json_response, 
 from motecast.service.api.managing import configuring
 from motecast.service.api.observations import Rejections, check_row_count, parse_columns, parse_rows
 from motecast.service.api.openapi import OBSERVATION_COLUMNS, OBSERVATION_ROWS, described
+from motecast.service.api.pacing import change_in_turns
 from motecast.service.engine.engine import Engine
-from motecast.service.errors import InvalidError, MotecastError, UnavailableError
+from motecast.service.errors import InvalidError, MotecastError
 from motecast.service.series.delivery import Delivery, Receipt
 from motecast.service.series.draft import Draft, Edit
 from motecast.service.series.futures import with_future
@@ -87,9 +88,8 @@ async def _finish(engine: Engine, posted: _Posted, receipt: Receipt) -> None:
     if posted.table is None:
         return
     receipt.notes += posted.table.remarks()
-    for series_id, outcome in zip(posted.plans, await engine.change_many(list(posted.plans.items())), strict=True):
-        if isinstance(outcome, UnavailableError):
-            raise outcome
+    outcomes = await change_in_turns(engine, list(posted.plans.items()))
+    for series_id, outcome in zip(posted.plans, outcomes, strict=True):
         result = f"was not stored: {outcome}" if isinstance(outcome, MotecastError) else "is stored"
         receipt.notes.append(f"{series_id}: the rows after the last value are a planned future, which {result}.")
         if isinstance(outcome, Receipt):
@@ -130,14 +130,12 @@ async def deliver_all(
 ) -> Receipt:
     """One receipt for many series, some given `settings` first. A series that refuses either costs no other."""
     edits = [(series_id, configuring(changes)) for series_id, changes in settings.items()]
-    outcomes = list(zip(settings, await engine.change_many(edits), strict=True))
+    outcomes = list(zip(settings, await change_in_turns(engine, edits), strict=True))
     failed = {series_id for series_id, outcome in outcomes if isinstance(outcome, MotecastError)}
     due = {series_id: delivery for series_id, delivery in deliveries.items() if series_id not in failed}
-    outcomes += zip(due, await engine.change_many(list(due.items())), strict=True)
+    outcomes += zip(due, await change_in_turns(engine, list(due.items())), strict=True)
     total = Receipt()
     for series_id, outcome in outcomes:
-        if isinstance(outcome, UnavailableError):
-            raise outcome
         if isinstance(outcome, MotecastError):
             total.reject(deliveries[series_id].positions, str(outcome))
             continue

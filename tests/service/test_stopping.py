@@ -49,6 +49,9 @@ def test_one_worker_sheds_load_keeps_its_cap_on_series_and_drains(tmp_path):
             assert finish() == (200, 1)
         Remote(server.client, "second").post([1])
         assert "--max-series" in server.client.put("/v1/series/third").text
+        many = {"id": ["second", *map(str, range(1000))], "t": [START + 60] * 1001, "y": [1] * 1001}
+        receipt = server.client.post("/v1/observations", json=many).json()
+        assert (receipt["accepted"], len(receipt["rejected"])) == (1, 1000)
         Remote(server.client, "second").call("DELETE")
 
         fresh = httpx.Client(base_url=server.url, headers={"connection": "close"}, trust_env=False)
