@@ -10,6 +10,7 @@ from typing import IO
 from motecast.service.backup.access import SERIES_AT_ONCE, patiently
 from motecast.service.backup.frames import FrameWriter
 from motecast.service.backup.records import Lost, Origin, Saved, frame_of
+from motecast.service.backup.unlisted import Census, id_in
 from motecast.service.errors import MotecastError
 from motecast.service.store.listing import INDEX_KEYS
 from motecast.service.store.store import REMOTE_WRITE_KEY, Store
@@ -41,13 +42,32 @@ async def save(store: Store, file: IO[bytes], notice: Callable[[Saved | Lost], N
 
 
 async def _records_of(store: Store) -> AsyncIterator[Saved | Lost]:
-    cursor = None
+    census, cursor = Census(store), None
+    await patiently(census.take)
     while ids := await patiently(partial(store.ids, "", cursor, SERIES_AT_ONCE)):
-        loaded = await patiently(partial(store.load_with_logs, ids))
-        (memberships,) = await patiently(partial(store.link.run, [("SMISMEMBER", REMOTE_WRITE_KEY, *ids)]))
-        for series_id, found, is_member in zip(ids, loaded, memberships, strict=True):
-            if isinstance(found, MotecastError):
-                yield Lost(id=series_id, cause=str(found))
-            elif found[0].version:  # or else it was deleted since it was listed
-                yield Saved(*found, bool(is_member))
+        census.tick_off(ids)
+        for record in await patiently(partial(_read, store, ids)):
+            yield record
         cursor = ids[-1]
+    async for key in census.left_over():
+        if series_id := id_in(key):
+            for record in await patiently(partial(_read, store, [series_id])):
+                yield record
+        else:
+            cause = (
+                f"the series at the key {key.decode(errors='replace')} is missing from the listing, so its id is "
+                "unknown; it is listed again when its log is next rewritten"
+            )
+            yield Lost(id="", cause=cause)
+
+
+async def _read(store: Store, ids: list[str]) -> list[Saved | Lost]:
+    loaded = await store.load_with_logs(ids)
+    (memberships,) = await store.link.run([("SMISMEMBER", REMOTE_WRITE_KEY, *ids)])
+    records: list[Saved | Lost] = []
+    for series_id, found, is_member in zip(ids, loaded, memberships, strict=True):
+        if isinstance(found, MotecastError):
+            records.append(Lost(id=series_id, cause=str(found)))
+        elif found[0].version:  # or else it was deleted since it was listed
+            records.append(Saved(*found, bool(is_member)))
+    return records

@@ -14,9 +14,10 @@ from bench.servers import MOTECAST
 from motecast.service.backup import access
 from motecast.service.backup.commands import back_up, restore_from
 from motecast.service.errors import MotecastError
+from motecast.service.store.listing import INDEX_KEYS
 from motecast.service.store.ranking import RANKING_KEYS
 from motecast.service.store.store import REMOTE_WRITE_KEY, keys_of
-from tests.backup.conftest import IDS
+from tests.backup.conftest import IDS, ODD_ID
 from tests.support import assert_same_forecast, eventually, motecast
 
 
@@ -125,6 +126,14 @@ def test_damaged_series_are_named_and_stop_nothing(site, tmp_path, capsys):
     assert (totals.saved, totals.lost) == (len(IDS) - 1, 1)
     assert "series 'pair'" in capsys.readouterr().err
     assert_same_forecast(site["planned"].forecast(), site.original["/v1/series/planned/forecast?horizon=24"])
+
+
+def test_series_that_the_listing_has_lost_are_saved_or_else_named(site, tmp_path, capsys):
+    assert sum(site.redis.zrem(key, "long", ODD_ID) for key in INDEX_KEYS) == 2
+    totals = back_up(site.data, file := tmp_path / "unlisted.backup", overwrite=False)
+    assert (totals.saved, totals.lost) == (len(IDS) - 1, 1)
+    assert keys_of(ODD_ID)[1].decode() in capsys.readouterr().err
+    assert restore_from(file, None, {"long"}, replace=False).saved == 1
 
 
 def test_a_damaged_series_is_mended_from_a_backup(site, capsys):
