@@ -115,7 +115,9 @@ def _answer(receipt: Receipt, has_good_rows: bool, **extra: Any) -> Response:
     return json_response({"detail": f"no row could be read; the first: {rejected[0]['reason']}", **answer}, 422)
 
 
-@router.post("/v1/series/{id}/observations", openapi_extra=described(body=OBSERVATION_ROWS, csv=True))
+@router.post(
+    "/v1/series/{id}/observations", openapi_extra=described(body=OBSERVATION_ROWS, query=TableOptions, csv=True)
+)
 async def observe(request: Request) -> Response:
     """Add observations to a series, creating it if need be. The answer comes once they are stored."""
     engine, series_id = engine_of(request), series_id_of(request)
@@ -148,7 +150,9 @@ async def deliver_all(
     return total
 
 
-@router.post("/v1/observations", openapi_extra=described(series=False, body=OBSERVATION_COLUMNS, csv=True))
+@router.post(
+    "/v1/observations", openapi_extra=described(series=False, body=OBSERVATION_COLUMNS, query=TableOptions, csv=True)
+)
 async def observe_many(request: Request) -> Response:
     """Add observations to many series, given as columns."""
     engine, posted = engine_of(request), await _read(request, None)

@@ -28,8 +28,12 @@ class TableOptions(BaseModel):
     date_order: DateOrder | None = Field(default=None, description="How to read a date such as 01/02/2024.")
     decimal: DecimalMark | None = Field(default=None, description="The decimal mark, for a number such as 1,234.")
     sheet: str | None = Field(default=None, description="The sheet of a workbook, by name or by number from 1.")
-    encoding: str = Field(default="utf-8-sig", description="Of a text file, such as cp1252 or utf-16. Default: UTF-8.")
-    header_line: int | None = Field(default=None, ge=1, description="The line that names the columns, from 1.")
+    encoding: str = Field(
+        default="utf-8-sig", pattern="^[ -~]+$", description="Of a text file, such as cp1252 or utf-16. Default: UTF-8."
+    )
+    header_line: int | None = Field(
+        default=None, ge=1, le=10**9, description="The line that names the columns, from 1."
+    )
     column_names: Names = Field(default=(), description="Names for all the columns, where the file has no header.")
 
 

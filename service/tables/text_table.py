@@ -118,6 +118,8 @@ def _read(text: "io.TextIOWrapper[IO[bytes]]", size: int, options: TableOptions,
     if head and head[0].lower().lstrip('"').startswith("sep="):
         rows[0] = []
     header = find_header(rows, options)
+    if not header.names:
+        raise InvalidError(f"line {header.first_row} is empty or inside quotes; give --header-line N for the header")
     body = _Body(len(header.names), separator, header.first_row + 1)
     block = "".join(head[header.first_row :]) + text.read(_BLOCK_CHARACTERS)
     while block:
