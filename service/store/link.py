@@ -19,7 +19,7 @@ from motecast.service.store.connection import REDIS_FAULTS, cause_of
 
 DEADLINE_SECONDS = 1.8
 _SOCKET_SECONDS = 3  # a cluster client looks for a new primary only after a timeout of its own
-_COMMANDS_AT_ONCE, _SERIES_AT_ONCE = 1024, 512  # so that each round trip is short, however large the fleet
+_COMMANDS_AT_ONCE, _SERIES_AT_ONCE = 1024, 256  # so that each round trip is short, however large the fleet
 _PING_KEYS = tuple(f"motecast:ping:{n}" for n in range(512))  # never written; enough to reach every node
 _PING = Script("ping")
 
@@ -158,6 +158,7 @@ class Link:
                         (reply,) = await self._send([_PING.call([key])])
                     if not isinstance(reply, exceptions.TimeoutError):
                         return
+                await asyncio.sleep(0.05)
         except REDIS_FAULTS:
             pass  # a refusal is quick, and the next call can report it
         finally:

@@ -1,19 +1,19 @@
 import pytest
 
-from bench.redises import redis_cluster, redis_server
+from bench.redises import HAS_TLS, redis_cluster, redis_server
 
 PASSWORD = "p@ss/word"
 
 
 @pytest.fixture(scope="package")
 def standalone():
-    with redis_server(password=PASSWORD, tls=True, enable_debug_command="local") as server:
+    with redis_server(password=PASSWORD, tls=HAS_TLS, enable_debug_command="local") as server:
         yield server
 
 
 @pytest.fixture(scope="package")
 def cluster():
-    with redis_cluster(password=PASSWORD, tls=True) as running:
+    with redis_cluster(password=PASSWORD, tls=HAS_TLS) as running:
         yield running
 
 

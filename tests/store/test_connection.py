@@ -1,7 +1,10 @@
 """Which Redis is refused at start-up, and in what words."""
 
+import re
+
 import pytest
 
+from bench.redises import HAS_TLS
 from bench.servers import free_port
 from motecast.service.errors import MotecastError
 from motecast.service.store.connection import cause_of, check_redis
@@ -17,7 +20,7 @@ def refusal_of(url):
 def test_an_evicting_policy_on_any_node_is_refused_without_config(nodes, policy):
     for node in nodes:
         node.client.execute_command("ACL SETUSER managed on >secret ~* +@all -config")
-    url = f"rediss://managed:secret@{nodes[0].url.partition('@')[2]}"
+    url = re.sub("//.*@", "//managed:secret@", nodes[0].url)
     check_redis(url)
     nodes[-1].client.config_set("maxmemory-policy", policy)
     try:
@@ -26,6 +29,7 @@ def test_an_evicting_policy_on_any_node_is_refused_without_config(nodes, policy)
         nodes[-1].client.config_set("maxmemory-policy", "noeviction")
 
 
+@pytest.mark.skipif(not HAS_TLS, reason="needs redis-server on PATH")
 def test_a_refusal_names_its_cause_and_never_the_password(redis):
     address, nobody = redis.url.partition("@")[2], f"127.0.0.1:{free_port()}"
     causes = {

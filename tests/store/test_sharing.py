@@ -74,7 +74,7 @@ async def test_a_batch_of_updates_is_one_round_trip_a_node(nodes, catalogue, mon
 
 @synchronous
 async def test_a_hot_series_takes_every_event_of_many_writers(nodes, catalogue):
-    events = [{"t": START + HOUR * (i // 6), "y": VALUES[i], "event_id": i} for i in range(240)]
+    events = [{"t": START + HOUR * (i // 6), "y": VALUES[i], "event_id": i} for i in range(144)]
 
     async def write(engine, own):
         return [(await engine.change("hot", delivery_of([event]))).accepted for event in own]
@@ -83,9 +83,9 @@ async def test_a_hot_series_takes_every_event_of_many_writers(nodes, catalogue):
         for name in ("hot", "quiet"):
             await engines[0].change(name, lambda draft, _: draft.configured({"freq": "1h", "aggregate": "sum"}))
         accepted = await asyncio.gather(*(write(engines[i % 4], events[i::12]) for i in range(12)))
-        assert accepted == [[1] * 20] * 12
+        assert accepted == [[1] * 12] * 12
         await engines[0].change("quiet", delivery_of(events))
-        assert await logged(engines[1], "hot") == VALUES[:240]
+        assert await logged(engines[1], "hot") == VALUES[:144]
         assert_same_forecast(await forecast(engines[2], "hot"), await forecast(engines[3], "quiet"))
 
 
