@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from bench.limit_cases import INSIDE, OUTSIDE, PLAIN, WIDE, attempt, prepare
+from bench.limit_cases import INSIDE, OUTSIDE, attempt, prepare
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps and reads memory as Linux does")
 
@@ -19,8 +19,8 @@ def each_of(cases):
 def prepared(server):
     prepare(server)
     yield server
-    for url in (PLAIN, WIDE):
-        server.client.delete(url)
+    for series in server.client.get("/v1/series", params={"prefix": "limits."}).json()["series"]:
+        server.client.delete(f"/v1/series/{series['id']}").raise_for_status()
 
 
 @each_of(INSIDE)
