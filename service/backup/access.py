@@ -1,17 +1,14 @@
 """Reaching the store from outside the service, whether or not that is running."""
 
 import asyncio
-import socket
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import quote
 
 from motecast.service.errors import UnavailableError
 from motecast.service.store.connection import check_redis
-from motecast.service.store.embedded import _socket_for, embedded_redis
+from motecast.service.store.embedded import redis_of
 from motecast.service.store.store import Store
 
 Result = TypeVar("Result")
@@ -33,21 +30,8 @@ def run_on(place: str | Path, work: Callable[[Store], Awaitable[Result]]) -> Res
     if isinstance(place, str):
         check_redis(place)
         return asyncio.run(run(place))
-    with _redis_in(place) as url:
+    with redis_of(place) as url:
         return asyncio.run(run(url))
-
-
-@contextmanager
-def _redis_in(folder: Path) -> Iterator[str]:
-    """The Redis of the server that is running on the folder, or else one of our own."""
-    path = str(_socket_for(folder.resolve()))
-    with socket.socket(socket.AF_UNIX) as probe:
-        is_running = probe.connect_ex(path) == 0
-    if is_running:
-        yield f"unix://{quote(path)}"
-    else:
-        with embedded_redis(folder) as url:
-            yield url
 
 
 async def patiently(step: Callable[[], Awaitable[Result]]) -> Result:

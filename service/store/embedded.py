@@ -6,12 +6,13 @@ import logging
 import os
 import re
 import shutil
+import socket
 import subprocess
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
@@ -67,12 +68,16 @@ def _socket_for(folder: Path) -> Path:
     return private / "redis.sock"
 
 
+def _url_of(path: Path) -> str:
+    return f"unix://{quote(str(path))}"
+
+
 class _Server:
     """One folder's Redis process, started again whenever it dies."""
 
     def __init__(self, folder: Path, running_lock: IO[bytes]) -> None:
         self.folder, self.socket, self.running_lock = folder, _socket_for(folder), running_lock
-        self.url = f"unix://{quote(str(self.socket))}"
+        self.url = _url_of(self.socket)
         self.client = Redis.from_url(self.url)
         self.stopping = threading.Event()
         self._stop_orphan()
@@ -152,3 +157,13 @@ def embedded_redis(folder: Path) -> Iterator[str]:
         stack.callback(supervisor.join)
         stack.callback(server.stopping.set)
         yield server.url
+
+
+@contextmanager
+def redis_of(folder: Path) -> Iterator[str]:
+    """Yield the URL of the Redis that a server is running on `folder`, or else of one of our own."""
+    path = _socket_for(folder.resolve())
+    with socket.socket(socket.AF_UNIX) as probe:
+        is_running = probe.connect_ex(str(path)) == 0
+    with nullcontext(_url_of(path)) if is_running else embedded_redis(folder) as url:
+        yield url
