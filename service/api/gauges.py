@@ -1,9 +1,9 @@
 """The fleet as Prometheus gauges. They are read from Redis at each scrape, so every worker gives the same."""
 
-import asyncio
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from prometheus_client import generate_latest
@@ -21,12 +21,11 @@ from motecast.service.series.outlook import Answer, Outlook, Question
 from motecast.service.series.record import Series
 
 MAX_GAUGED_SERIES = 200
-_PING_SECONDS = 2  # well inside a scrape's timeout
 _NEXT_STEP = Forecast((0.1, 0.5, 0.9))
 
 # The name after "motecast_": its help, then its labels.
 _GAUGES = {
-    "redis_up": ("Whether Redis answered this scrape.",),
+    "redis_up": ("1 if Redis would take a write; 0 if it is away, full or read-only.",),
     "fleet_series": ("Series, by status.", "status"),
     "fleet_ungauged_thresholds": ("Series with a threshold but no gauge: past the cap, or the forecast is refused.",),
     "anomaly_threshold": ("The anomaly score from which a value counts as an anomaly.",),
@@ -96,12 +95,15 @@ class FleetGauges:
         self._forecasts: dict[tuple[str, bytes], list[_Sample]] = {}  # by id and token
 
     async def exposition(self) -> bytes:
+        takes_writes, samples = False, []
+        with suppress(UnavailableError):
+            await self._engine.ping()
+            takes_writes = True
         try:
-            await asyncio.wait_for(self._engine.ping(), _PING_SECONDS)
-            samples = [_Sample("redis_up", 1), *await self._samples()]
-        except (UnavailableError, TimeoutError):
-            samples = [_Sample("redis_up", 0)]
-        return generate_latest(_Scrape(samples))
+            samples = await self._samples()  # a Redis that is full or read-only can still be read
+        except UnavailableError:
+            takes_writes = False
+        return generate_latest(_Scrape([_Sample("redis_up", takes_writes), *samples]))
 
     async def _samples(self) -> list[_Sample]:
         survey = await fleet.survey(self._engine.store)

@@ -16,6 +16,7 @@ from motecast.service.background import stop
 from motecast.service.errors import UnavailableError
 from motecast.service.store.commands import Command, Script, key_of, with_text
 from motecast.service.store.connection import REDIS_FAULTS, cause_of
+from motecast.service.store.deadline import Deadline
 
 DEADLINE_SECONDS = 1.8
 _SOCKET_SECONDS = 3  # a cluster client looks for a new primary only after a timeout of its own
@@ -129,7 +130,8 @@ class Link:
         try:
             if node in self._silent:
                 raise TimeoutError
-            replies = await self._send_in_time(commands)
+            async with Deadline(DEADLINE_SECONDS):
+                replies = await self._send(commands)
         except (TimeoutError, exceptions.TimeoutError):
             if node not in self._silent:
                 logging.getLogger(__name__).warning("Redis %s missed its deadline.", node or "server")
@@ -138,16 +140,6 @@ class Link:
         except REDIS_FAULTS as error:
             replies = [error] * len(commands)
         return [self._unavailable(reply) if isinstance(reply, Exception) else reply for reply in replies]
-
-    async def _send_in_time(self, commands: Sequence[Command]) -> list[Any]:
-        loop, half = asyncio.get_running_loop(), DEADLINE_SECONDS / 2
-        async with asyncio.timeout(None) as deadline:
-            # In two halves, or a worker that was itself held up would blame Redis for a reply that is waiting.
-            timer = loop.call_later(half, lambda: deadline.reschedule(loop.time() + half))
-            try:
-                return await self._send(commands)
-            finally:
-                timer.cancel()
 
     async def _probe(self, node: str, key: Any) -> None:
         """Until a silent node answers, calls to it fail at once rather than each wait out the deadline."""

@@ -9,6 +9,7 @@ from redis.crc import key_slot
 
 from bench.proxy import proxy_to
 from bench.redises import SLOTS, redis_cluster, redis_server
+from motecast.service.api.gauges import FleetGauges
 from motecast.service.engine import fleet
 from motecast.service.errors import UnavailableError
 from motecast.service.series.delivery import Receipt
@@ -40,6 +41,9 @@ async def test_a_node_that_refuses_writes_fails_the_ping_but_is_still_read(nodes
             await refused(engine.change(stuck, hours(40, 41)), cause)
             assert await logged(engine, stuck) == VALUES[:40]
             assert len((await fleet.worst_first(engine.store, "", "", "", 100))["series"]) == len(IDS)
+            scrape = (await FleetGauges(engine).exposition()).decode()
+            assert "motecast_redis_up 0.0" in scrape
+            assert scrape.count("motecast_series_status{") == len(IDS)
             if option == "maxmemory":
                 await engine.delete(doomed)
                 assert await engine.store.take_turn(keys_of(doomed)[-1], 0.01)
@@ -64,19 +68,28 @@ async def test_a_frozen_node_costs_one_deadline_and_only_its_own_series(nodes, c
                 assert [type(each) for each in outcomes] == [UnavailableError if i in frozen else Receipt for i in IDS]
             await refused(engine.ping(), "no answer")
             await refused(forecast(engine, frozen[0]), "no answer")
-            assert time.monotonic() - started < 3 * DEADLINE_SECONDS
+            assert time.monotonic() - started < 6 * DEADLINE_SECONDS  # ten calls met the frozen node
         finally:
             nodes[0].process.send_signal(signal.SIGCONT)
         await retried(lambda: engine.change(frozen[0], hours(40, 48)))
         assert await logged(engine, frozen[0]) == VALUES[:48]
 
 
+@pytest.mark.parametrize("share_waited", [0, 0.55])
 @synchronous
-async def test_a_worker_that_is_itself_held_up_does_not_blame_redis(redis, catalogue):
+async def test_a_worker_that_is_itself_held_up_does_not_blame_redis(redis, catalogue, share_waited):
+    def hold_up_while_redis_answers():
+        redis.process.send_signal(signal.SIGCONT)
+        time.sleep((1.05 - share_waited) * DEADLINE_SECONDS)
+
     async with workers(redis.url, catalogue) as (engine,):
         await engine.change("s", hours(3))
-        asyncio.get_running_loop().call_soon(time.sleep, DEADLINE_SECONDS + 0.1)
-        assert await logged(engine, "s") == VALUES[:3]
+        redis.process.send_signal(signal.SIGSTOP)
+        try:
+            asyncio.get_running_loop().call_later(share_waited * DEADLINE_SECONDS, hold_up_while_redis_answers)
+            assert await logged(engine, "s") == VALUES[:3]
+        finally:
+            redis.process.send_signal(signal.SIGCONT)
 
 
 @synchronous
