@@ -54,6 +54,11 @@ class Survey(NamedTuple):
 
 async def survey(store: Store) -> Survey:
     """The place of every series."""
+    async with store.ranking.surveying:
+        return await _survey(store)
+
+
+async def _survey(store: Store) -> Survey:
     moment = now()
     # In this order, an entry without an id is of a deleted series, and never of one made in between.
     entries, ids = await store.ranking.read(), await store.all_ids()

@@ -1,8 +1,8 @@
 """Reading series and answering questions about them. Nothing here writes to the store."""
 
 import asyncio
-import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from motecast.service.catalogue import Catalogue
@@ -18,6 +18,7 @@ from motecast.service.store.store import Store
 
 _LONG_HORIZON = 256
 _LONG_WORK = 2000
+_BATCH = 2048  # by weight
 _REBUILT_BYTES = 64 * 2**20
 
 
@@ -30,15 +31,17 @@ def _steps_in(job: _Job) -> int:
     return job.question.horizon if isinstance(job.question.horizon, int) else _LONG_HORIZON
 
 
+def _weight_of(job: _Job) -> int:
+    return min(8 + _steps_in(job), _BATCH)
+
+
 class Reader:
     def __init__(self, store: Store, catalogue: Catalogue, cache: SeriesCache) -> None:
         self._store, self._catalogue, self._cache = store, catalogue, cache
         # Series replayed under a model that has changed. The store keeps the old state until the next write.
         self._rebuilt = SeriesCache(_REBUILT_BYTES)
-        self._short, self._long = (
-            Lane[_Job, Answer](self._answer, lambda job: min(8 + _steps_in(job), 2048), 2048, longest_wait)
-            for longest_wait in (LIVE_WAIT_SECONDS, math.inf)
-        )
+        self._short = Lane[_Job, Answer](partial(self._answer, is_long=False), _weight_of, _BATCH, LIVE_WAIT_SECONDS)
+        self._long = Lane[_Job, Answer](partial(self._answer, is_long=True), _weight_of, _BATCH)
 
     def submit(self, series_id: str, question: Question) -> "asyncio.Future[Answer | MotecastError]":
         job = _Job(series_id, question)
@@ -87,7 +90,7 @@ class Reader:
             self._rebuilt.put(rebuilt)
         return rebuilt
 
-    async def _answer(self, jobs: Sequence[_Job]) -> list[Answer | MotecastError]:
+    async def _answer(self, jobs: Sequence[_Job], is_long: bool) -> list[Answer | MotecastError]:
         found = await self.current([job.id for job in jobs])
         asked = [(series, job.question) for series, job in zip(found, jobs, strict=True) if isinstance(series, Series)]
         work = sum(
@@ -95,6 +98,6 @@ class Reader:
             for s, job in zip(found, jobs, strict=True)
             if isinstance(s, Series)
         )
-        is_long = work > _LONG_WORK or any(_steps_in(job) >= _LONG_HORIZON for job in jobs)
+        is_long = is_long or work > _LONG_WORK
         answers = iter(await compute(lambda: answer_all(asked, self._catalogue, now()), is_long=is_long))
         return [next(answers) if isinstance(series, Series) else series for series in found]

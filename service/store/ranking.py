@@ -1,5 +1,6 @@
 """The fleet index: for each series, the few bytes that it takes to count and rank it. It is derived data."""
 
+import asyncio
 import struct
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -30,6 +31,7 @@ class Ranking:
 
     def __init__(self, link: Link) -> None:
         self._link = link
+        self.surveying = asyncio.Lock()  # a survey holds every entry in memory, so a worker makes one at a time
 
     async def read(self) -> dict[str, Entry]:
         return {

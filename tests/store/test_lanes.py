@@ -1,12 +1,15 @@
 """Queues are bounded, and a large request takes turns with small ones."""
 
 import asyncio
+import threading
 
 import pytest
 
+from motecast.service.engine import fleet
 from motecast.service.engine.lanes import MOST_BATCHES, Lane
 from motecast.service.errors import UnavailableError
-from tests.store.workers import synchronous
+from motecast.service.series.outlook import Question
+from tests.store.workers import hours, synchronous, workers
 
 
 def held_lane(**options):
@@ -55,3 +58,30 @@ async def test_a_request_larger_than_the_queue_is_served_and_lets_others_in_betw
     gate.set()
     assert (await small, await large) == (-2, list(range(0, 40 * MOST_BATCHES, 2)))
     assert -1 in batches[1]
+
+
+@synchronous
+async def test_forecasts_of_many_series_are_made_off_the_event_loop(redis, catalogue):
+    where = Question(1, lambda _: {"is_on_loop": threading.current_thread() is threading.main_thread()})
+    async with workers(redis.url, catalogue) as (engine,):
+        await engine.change_many([(series_id, hours(40)) for series_id in "ab"])
+        assert (await engine.ask("a", where))["is_on_loop"]
+        assert [answer["is_on_loop"] for answer in await engine.ask_many(["a", "b"], where)] == [False, False]
+
+
+@synchronous
+async def test_a_worker_holds_one_copy_of_the_fleet_index_at_a_time(redis, catalogue):
+    async with workers(redis.url, catalogue) as (engine,):
+        await engine.change("s", hours(40))
+        read, events = engine.store.ranking.read, []
+
+        async def noted_read():
+            events.append("read")
+            return await read()
+
+        async def survey():
+            events.append(len((await fleet.survey(engine.store)).places))
+
+        engine.store.ranking.read = noted_read
+        await asyncio.gather(survey(), survey(), survey())
+        assert events == ["read", 1] * 3
