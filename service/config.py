@@ -1,5 +1,6 @@
 """The server's options. Each is a flag of `motecast serve`, and a variable such as MOTECAST_PORT."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,6 +12,17 @@ from motecast.service.timeline.step import Step
 
 Device = Literal["auto", "cpu", "cuda"]
 LogFormat = Literal["auto", "json", "text"]
+
+# With an @ elsewhere, or a port that is no number, a password cannot be told from the address.
+_REDIS_ADDRESS = re.compile(r"\w+://(?:[^/?#]*@)?((?:[\w.-]+|\[[\da-fA-F:]+\])?(?::\d+)?(?:/[^@?#]*)?)(?:\?[^@]*)?")
+
+
+def name_of_store(place: str | Path) -> str:
+    """A data folder, or a Redis URL without its password."""
+    if isinstance(place, Path):
+        return str(place.resolve())
+    found = _REDIS_ADDRESS.fullmatch(place)
+    return f"the Redis at {found[1]}" if found and found[1][:1] not in ":" else "the given Redis"
 
 
 def _duration(given: object) -> object:

@@ -14,7 +14,7 @@ import uvicorn
 
 from motecast.models.errors import ModelError
 from motecast.service.api.connection import Connection
-from motecast.service.config import ServerConfig
+from motecast.service.config import ServerConfig, name_of_store
 from motecast.service.errors import MotecastError
 from motecast.service.keys import HOW_TO_MAKE_ONE, SHORTEST_SAFE_KEY, Keys
 from motecast.service.logs import start_logging
@@ -95,9 +95,10 @@ def _run(config: ServerConfig) -> None:
             log.info("This is a demo: all its data is temporary, and neither --data-dir nor --redis-url is used.")
         elif config.redis_url:
             check_redis(config.redis_url)
+            log.info("Keeping data in %s; --data-dir is not used.", name_of_store(config.redis_url))
         else:
             config = config.model_copy(update={"redis_url": stack.enter_context(embedded_redis(config.data_dir))})
-            log.info("Keeping data in %s", config.data_dir.resolve())
+            log.info("Keeping data in %s", name_of_store(config.data_dir))
         log.info("Loading the model. The first start also compiles it, which takes a minute or two.")
         os.environ.update(config.as_environment())
         if config.workers > 1:

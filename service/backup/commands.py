@@ -14,6 +14,7 @@ from motecast.service.backup.records import Lost, Origin, Saved, records_in
 from motecast.service.backup.restoring import Outcome, Restorer
 from motecast.service.backup.saving import Totals, listed_count, save
 from motecast.service.cli.console import progress, say
+from motecast.service.config import name_of_store
 from motecast.service.errors import InvalidError, MotecastError, UnavailableError
 from motecast.service.store.store import Store
 
@@ -42,7 +43,8 @@ def back_up(place: str | Path, path: Path, overwrite: bool) -> Totals:
             totals = run_on(place, work)
         except UnavailableError as error:
             raise MotecastError(f"no backup was made: {error}") from None
-    say(f"Backed up {totals.saved:,} series from {_named(place)} to {'standard output' if is_piped else path}.")
+    target = "standard output" if is_piped else path
+    say(f"Backed up {totals.saved:,} series from {name_of_store(place)} to {target}.")
     return totals
 
 
@@ -55,7 +57,7 @@ def restore_from(path: Path, place: str | Path | None, only: Collection[str], re
             return totals
         restorer = Restorer(replace)
         records = (each for each in _chosen(file, name, only) if isinstance(each, Saved))
-        say(f"Restoring into {_named(place)}.")
+        say(f"Restoring into {name_of_store(place)}.")
         try:
             with progress("Restoring", totals.saved) as bar:
                 run_on(place, lambda store: restorer.restore(store, records, bar.advance))
@@ -118,8 +120,3 @@ def _report(restorer: Restorer) -> None:
             say(f"{count:,} series {outcome.value}" + (f": {names}." if outcome in _LEFT_ALONE else "."))
     if any(restorer.counts[outcome] for outcome in _LEFT_ALONE):
         say("To put those back as they are in the backup, pass --replace; --only ID chooses among them.")
-
-
-def _named(place: str | Path) -> str:
-    """A URL may hold a password."""
-    return str(place.resolve()) if isinstance(place, Path) else f"the Redis at {place.rpartition('@')[2].split('?')[0]}"

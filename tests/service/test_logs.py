@@ -5,7 +5,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from motecast.service.config import ServerConfig
+from motecast.service.config import ServerConfig, name_of_store
 from motecast.service.keys import Keys
 from motecast.service.logs import BURST, WINDOW_SECONDS, log_handler
 from tests.support import READ_KEY, WRITE_KEY, bearer
@@ -60,3 +60,19 @@ def test_repeats_are_held_back_and_counted(logged):
     lines = [json.loads(line) for line in logged(records)]
     assert [line["status"] for line in lines] == [401] * BURST + [503, 401]
     assert lines[-1]["suppressed"] == 1000 - BURST
+
+
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        ("rediss://user:se@cret@redis-1.local:6380/2?ssl_ca_certs=/ca.pem", "the Redis at redis-1.local:6380/2"),
+        ("redis://[::1]:6379?password=secret", "the Redis at [::1]:6379"),
+        ("unix:///run/redis.sock?password=secret", "the Redis at /run/redis.sock"),
+        ("unix:///run/redis.sock?password=se@cret", "the given Redis"),
+        ("redis://:12/secret@host", "the given Redis"),
+        ("redis://user:secret", "the given Redis"),
+        ("redis://:123456", "the given Redis"),
+    ],
+)
+def test_a_store_is_named_without_its_password(url, name):
+    assert name_of_store(url) == name
