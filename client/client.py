@@ -55,6 +55,10 @@ class Client:
         self._http = httpx.Client(base_url=url, timeout=timeout, headers=headers, **options)
         self._retries = retries
 
+    @property
+    def has_key(self) -> bool:
+        return "Authorization" in self._http.headers
+
     def close(self) -> None:
         self._http.close()
 

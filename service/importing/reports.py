@@ -64,11 +64,12 @@ class Tally:
         for reason, count in self._reasons.most_common(_MOST_SHOWN):
             yield f"Rejected {count:,} row{'s' * (count > 1)}, the first {self._first_places[reason]}: {reason}."
 
-    def summary(self, ids: Sequence[str], url: str) -> str:
+    def summary(self, ids: Sequence[str], url: str, needs_key: bool) -> str:
         if not self._counts.total():
             raise MotecastError("nothing was imported")
         counts = ", ".join(
             f"{count:,} {name}" for name, count in [*self._counts.items(), ("rejected", self._reasons.total())]
         )
         example = f"{url.rstrip('/')}/v1/series/{quote(ids[0], safe='')}/forecast"
-        return f"{len(ids):,} series: {counts}. Try:\n  curl '{example}'"
+        header = ' -H "Authorization: Bearer $MOTECAST_API_KEY"' if needs_key else ""
+        return f"{len(ids):,} series: {counts}. Try:\n  curl '{example}'{header}"

@@ -146,4 +146,4 @@ class Importer:
     def _finish(self, tally: reports.Tally, ids: list[str]) -> None:
         for warning in tally.warnings():
             say(warning)
-        print(tally.summary(ids, self.url))
+        print(tally.summary(ids, self.url, self.client.has_key))

@@ -92,7 +92,8 @@ def test_import_takes_a_key(keyed_server, tmp_path):
     (table := tmp_path / "imported.csv").write_text("ds,y\n2025-01-01,1\n2025-01-02,2\n")
     command, variables = ("import", table, "--url", keyed_server.url), os.environ | {"MOTECAST_API_KEY": READ_KEY}
     assert "only read" in run_motecast(*command, status=1, env=variables).stderr
-    run_motecast(*command, "--id", "imported", "--api-key", WRITE_KEY, env=variables)
+    report = run_motecast(*command, "--id", "imported", "--api-key", WRITE_KEY, env=variables).stdout
+    assert report.endswith(""" -H "Authorization: Bearer $MOTECAST_API_KEY"\n""")
     assert Remote(keyed_server.client, "imported").history()["y"] == [1, 2]
 
 
