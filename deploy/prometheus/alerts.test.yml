@@ -84,7 +84,7 @@ tests:
         alertname: MotecastRedisAway
         exp_alerts:
           - exp_labels: {job: motecast, instance: b, severity: critical}
-            exp_annotations: {summary: b cannot reach Redis.}
+            exp_annotations: {summary: b cannot write to Redis.}
 
   - name: failures and rejections count as shares, and a client's error is no failure
     interval: 1m

@@ -56,7 +56,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot reach Redis."
+          summary: "{{ $labels.instance }} cannot write to Redis."
 
       - alert: MotecastRequestsFailing
         expr: |

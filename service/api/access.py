@@ -35,7 +35,7 @@ class Keyed:
     def check(self, method: str, path: str, headers: Headers) -> None:
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         key = key.strip() if scheme.lower() == b"bearer" else b""
-        if compare_digest(key, self._write_key) or is_public(path):
+        if compare_digest(key, self._write_key) or (method in ("GET", "HEAD") and is_public(path)):
             return
         if not key:
             raise UnauthorizedError("this server needs an API key; send it as Authorization: Bearer KEY")

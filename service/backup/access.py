@@ -17,7 +17,7 @@ SERIES_AT_ONCE = 32  # few enough that the service's own calls hardly wait behin
 PATIENCE_SECONDS = 15.0  # outlasts a restart of Redis, or a failover
 
 
-def run_on(place: str | Path, work: Callable[[Store], Awaitable[Result]]) -> Result:
+def run_on(place: str | Path, work: Callable[[Store], Awaitable[Result]], *, to_write: bool) -> Result:
     """`place` is a Redis URL or a data folder."""
 
     async def run(url: str) -> Result:
@@ -28,7 +28,7 @@ def run_on(place: str | Path, work: Callable[[Store], Awaitable[Result]]) -> Res
             await store.close()
 
     if isinstance(place, str):
-        check_redis(place)
+        check_redis(place, to_write=to_write)
         return asyncio.run(run(place))
     with redis_of(place) as url:
         return asyncio.run(run(url))

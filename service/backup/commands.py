@@ -40,7 +40,7 @@ def back_up(place: str | Path, path: Path, overwrite: bool) -> Totals:
 
     with nullcontext(sys.stdout.buffer) if is_piped else written_atomically(path, overwrite) as file:
         try:
-            totals = run_on(place, work)
+            totals = run_on(place, work, to_write=False)
         except UnavailableError as error:
             raise MotecastError(f"no backup was made: {error}") from None
     target = "standard output" if is_piped else path
@@ -60,7 +60,7 @@ def restore_from(path: Path, place: str | Path | None, only: Collection[str], re
         say(f"Restoring into {name_of_store(place)}.")
         try:
             with progress("Restoring", totals.saved) as bar:
-                run_on(place, lambda store: restorer.restore(store, records, bar.advance))
+                run_on(place, lambda store: restorer.restore(store, records, bar.advance), to_write=True)
         except UnavailableError as error:
             raise MotecastError(f"the restore stopped, and running it again finishes it: {error}") from None
         finally:

@@ -12,7 +12,7 @@ from motecast.service.errors import MotecastError
 REDIS_FAULTS = (RedisError, RedisClusterException, OSError)
 _OLDEST_VERSION = 7
 _TIMEOUTS: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 5}
-_REFUSAL = "cannot use the Redis at --redis-url"
+_REFUSAL = "cannot use the Redis at --redis-url or MOTECAST_REDIS_URL"
 _URL_FORM = (
     "the URL is not of the form redis[s]://[[user]:password@]host[:port][/db][?options] or unix:///path; "
     "percent-escape any of / ? # @ % in the password"
@@ -55,18 +55,19 @@ def _nodes_of(url: str) -> Iterator[tuple[str, dict[str, Any]]]:
                         raise
 
 
-def check_redis(url: str) -> None:
-    """Raise a MotecastError unless the Redis answers, and every node is recent and never evicts keys."""
+def check_redis(url: str, *, to_write: bool = True) -> None:
+    """Raise a MotecastError unless the Redis answers, and every node is recent and, `to_write`, never evicts keys."""
     try:
         nodes = list(_nodes_of(url))
     except AuthenticationError:
         raise MotecastError(f"{_REFUSAL}: the password is wrong or missing; give redis://:PASSWORD@host") from None
     except REDIS_FAULTS as error:
-        raise MotecastError(f"{_REFUSAL}: {cause_of(error, url)}") from None
+        way_out = "; a cluster's URL takes no database number" * ("SELECT is not allowed" in str(error))
+        raise MotecastError(f"{_REFUSAL}: {cause_of(error, url)}{way_out}") from None
     for name, info in nodes:
         if int((version := str(info["redis_version"])).partition(".")[0]) < _OLDEST_VERSION:
             raise MotecastError(f"{_REFUSAL}: {name} is version {version}; use {_OLDEST_VERSION} or later")
-        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+        if to_write and (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
             raise MotecastError(
                 f"{_REFUSAL}: {name} has maxmemory-policy {policy}, so it would silently drop data when it is full; "
                 "set maxmemory-policy to noeviction"

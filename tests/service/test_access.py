@@ -33,6 +33,7 @@ def calls(keyed_server):
 
 def test_every_call_needs_a_key(stranger, calls):
     others = [("GET", path) for path in ("/docs", "/openapi.json", "/dashboard/server.json", "/none", "/healthz/")]
+    others += [("POST", path) for path in ("/", "/healthz", "/dashboard/main.js")]
     wrong = ({}, bearer("wrong"), bearer(WRITE_KEY[:-1]), bearer(WRITE_KEY + "a"), {"Authorization": "Bearer"})
     assert len(calls) > 20
     for method, path in calls + others:
