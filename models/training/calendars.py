@@ -16,6 +16,7 @@ class Calendar:
     horizon: int  # the furthest that people usually look
     seasonal: float  # the chance that the main cycle shows
     day: int = 0  # steps in a day, where days are divided
+    is_declared: bool = False  # by a user, so that no other cycle is looked for
 
     @property
     def main(self) -> int:
@@ -23,6 +24,7 @@ class Calendar:
 
 
 _DAILY = Calendar((7, 364), 2600, 30, 0.7)
+# Of the examples. A longer series gives more of them, by the root of its length.
 _SHARES = {
     Calendar((60, 3600, 86400), 12000, 300, 0.3): 0.4,
     Calendar((240, 5760, 40320), 20000, 500, 0.5, day=5760): 0.4,
@@ -31,7 +33,7 @@ _SHARES = {
     Calendar((6, 144, 1008), 4000, 72, 0.75, day=144): 1.5,
     Calendar((4, 96, 672), 4000, 96, 0.8, day=96): 3,
     Calendar((48, 336), 3400, 64, 0.88, day=48): 7,
-    Calendar((24, 168), 3000, 48, 0.85, day=24): 22,
+    Calendar((24, 168), 3000, 48, 0.85, day=24): 26,
     Calendar((8, 56), 2000, 32, 0.8, day=8): 1,
     Calendar((4, 28), 1500, 28, 0.8, day=4): 1,
     _DAILY: 15,
@@ -42,15 +44,15 @@ _SHARES = {
     Calendar((), 2000, 32, 0.0): 4,
     Calendar((), 90, 8, 0.0): 2,
 }
-_DECLARED_SHARE = 0.05
+_DECLARED_SHARE = 0.03
 
 
 def draw_calendar(rng: np.random.Generator) -> Calendar:
     """A calendar that a step implies, or now and then up to three cycles that a user declared."""
     if rng.random() < _DECLARED_SHARE:
         cycles = sorted({int(2 * 300 ** rng.random()) for _ in range(rng.choice([1, 1, 2, 3]))})
-        return Calendar(tuple(cycles), 3000, 64, 0.95)
-    shares = np.array(list(_SHARES.values()))
+        return Calendar(tuple(cycles), 3000, 64, 0.95, is_declared=True)
+    shares = np.array([share / np.sqrt(calendar.length) for calendar, share in _SHARES.items()])
     return list(_SHARES)[rng.choice(len(shares), p=shares / shares.sum())]
 
 
@@ -94,6 +96,6 @@ def draw_season(dice: Dice, calendar: Calendar) -> Floats:
             season += dice.repeated(period, dice.time) * dice.size(0.3, 8)
         elif period > calendar.main and not calendar.day and dice.chance(0.2 if period == 260 else 0.55):
             season += dice.living_cycle({364: 365.25, 260: 260.9}.get(period, period)) * dice.size(0.5, 10)
-    if dice.chance(0.04):  # a cycle that the model is not told of
-        season += dice.living_cycle(dice.size(3, 300)) * dice.size(0.5, 15)
+    if dice.chance(0.06):  # a cycle that the model is not told of
+        season += dice.living_cycle(dice.odd_period()) * dice.size(0.5, 15)
     return season

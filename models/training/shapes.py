@@ -37,6 +37,11 @@ class Dice:
     def sign(self, positive: float = 0.5) -> float:
         return 1.0 if self.chance(positive) else -1.0
 
+    def odd_period(self) -> float:
+        """Of a cycle that no calendar implies."""
+        period = self.size(3, 200)
+        return round(period) if self.chance(0.6) else period
+
     def normal(self) -> Floats:
         return self.rng.standard_normal(self.length)
 

@@ -6,7 +6,11 @@ import numpy as np
 from scipy.signal import lfilter
 
 from motecast.models.arrays import Floats, Mask
+from motecast.models.training.activity import draw_activity
 from motecast.models.training.calendars import Calendar, draw_calendar, draw_season
+from motecast.models.training.economy import draw_economy
+from motecast.models.training.episodes import draw_episodes
+from motecast.models.training.nature import draw_waves, draw_weather
 from motecast.models.training.shapes import Dice, decayed, standardised
 
 
@@ -27,13 +31,13 @@ def draw_series(rng: np.random.Generator) -> SyntheticSeries:
     else:
         length = 30 + int(calendar.length * min(rng.uniform(0.05, 1.6), 1))
     dice = Dice(rng, length)
-    if dice.chance(0.13):
+    if dice.chance(0.09):
         values = _independent(dice)
-    elif dice.chance(0.5 if kind < 0.06 else 0.15):
+    elif dice.chance(0.5 if kind < 0.06 else 0.13):
         values = _plain(dice, calendar)
     else:
-        values = _measured(dice, _composite(dice, calendar))
-    breaks_at = int(rng.integers(length)) if dice.chance(0.11) and np.median(values) else length
+        values = _lifelike(dice, calendar)
+    breaks_at = int(rng.integers(length)) if dice.chance(0.06) and np.median(values) else length
     if breaks_at < length:
         values = _with_lasting_move(dice, values, breaks_at)
     if dice.chance(0.04):  # a debt, or a signal in decibels
@@ -41,6 +45,19 @@ def draw_series(rng: np.random.Generator) -> SyntheticSeries:
     is_misread = dice.events(dice.size(200, 2000)) * dice.chance(0.06) > 0
     values = values + is_misread * np.rint(values.std() * dice.size(5, 1e4))
     return SyntheticSeries(_with_gaps(dice, values), calendar, is_misread, breaks_at)
+
+
+def _lifelike(dice: Dice, calendar: Calendar) -> Floats:
+    is_coarse = 24 <= calendar.day <= 96
+    if dice.chance(0.3 if is_coarse or calendar.cycles == (7, 364) else 0.12 * (calendar.day > 0)):
+        return draw_activity(dice, calendar)
+    if calendar.day and dice.chance(0.3 if is_coarse else 0.12):
+        return draw_weather(dice, calendar.day)
+    if dice.chance(0.18 if calendar.main == 52 else 0.03):
+        return draw_waves(dice, max(calendar.main, 12) * 1.0035 if dice.chance(0.85) else dice.size(10, 150))
+    if calendar.cycles in ((12,), (4,), (52,), ()) and dice.chance(0.4 if calendar.length < 1000 else 0.15):
+        return draw_economy(dice, calendar)
+    return _measured(dice, _composite(dice, calendar))
 
 
 def _independent(dice: Dice) -> Floats:
@@ -86,10 +103,10 @@ def _plain(dice: Dice, calendar: Calendar) -> Floats:
             slope *= dice.regimes(dice.length / dice.size(1, 4), dice.rng.uniform(-0.5, 1.5, 8))
         values = np.cumsum(slope) + decayed(noise, dice.uniform(0, 0.9) * dice.chance(0.4))
     values = values + season * dice.size(0.5, 100 if dice.chance(0.8) else 1e5)
-    if dice.chance(0.12):  # a cycle that the model is not told of, though one that it is told of may hold it
+    if dice.chance(0.2):  # a cycle that the model is not told of, though one that it is told of may hold it
         parts = [n for n in range(2, 25) if calendar.main % n == 0 and calendar.main >= 3 * n]
-        period = calendar.main / dice.rng.choice(parts) if parts and dice.chance(0.6) else dice.size(3, 100)
-        values += dice.repeated(period, dice.time) * dice.size(1, 300)
+        period = calendar.main / dice.rng.choice(parts) if parts and dice.chance(0.3) else dice.odd_period()
+        values += dice.repeated(period, dice.time) * dice.size(0.5, 100)
     if dice.chance(0.1):
         values += np.cumsum(dice.events(dice.size(100, 1000)) * dice.normal()) * dice.size(2, 100)
     return np.asarray(values - values.min() + dice.size(1, 1e4) if dice.chance(0.6) else values)
@@ -116,12 +133,13 @@ def _noise(dice: Dice, volatility: Floats, calendar: Calendar) -> Floats:
 def _level(dice: Dice, volatility: Floats, calendar: Calendar) -> Floats:
     level = np.zeros(dice.length)
     if dice.chance(0.3 if calendar.day else 0.55):
-        level += np.cumsum(dice.shocks() * volatility) * dice.size(0.02, 1.5)
+        keep = 1.0 if dice.chance(0.3 if calendar.day else 0.6) else 1 - 1 / dice.size(30, 1000)
+        level += decayed(dice.shocks() * volatility, keep) * dice.size(0.02, 1.5)
     if dice.chance(0.15 if calendar.day else 0.5):
         level += np.cumsum(dice.wander(dice.size(20, 3000))) * dice.size(0.002, 0.03 if calendar.day else 0.6)
     if dice.chance(0.35):
         jumps = dice.events(dice.size(100, 2000)) * dice.shocks() * dice.size(1, 20)
-        level += decayed(jumps, 1.0 if dice.chance(0.6) else np.exp(-1 / dice.size(5, 200)))
+        level += decayed(jumps, 1.0 if dice.chance(0.5) else np.exp(-1 / dice.size(5, 200)))
     return level
 
 
@@ -136,7 +154,11 @@ def _composite(dice: Dice, calendar: Calendar) -> Floats:
     values = season + noise + _level(dice, volatility, calendar)
     if dice.chance(0.3 if calendar.main == 5 else 0.05):  # a price
         values = np.cumsum(dice.shocks() * volatility + dice.rng.normal(0, 0.02)) + 0.05 * noise
-    if dice.chance(0.1):  # it becomes another series part-way
+    elif dice.chance(0.4):
+        values += draw_episodes(dice, calendar) * dice.size(1, 8) * (noise.std() + 0.2 * season.std())
+    if dice.chance(0.04):  # its cycles change shape part-way
+        values += (dice.time >= dice.rng.integers(dice.length)) * (draw_season(dice, calendar) - season)
+    if dice.chance(0.08):  # it becomes another series part-way
         at = dice.rng.integers(dice.length)
         jump = dice.rng.normal(0, 2) * values[max(0, at - 200) : at + 2].std()
         values[at:] = values[at] + jump + (values[at:] - values[at]) * dice.size(0.15, 4)
