@@ -8,7 +8,7 @@ from torch import Tensor
 
 from motecast.models import noise
 from motecast.models.arrays import Floats, Integers
-from motecast.models.forecaster import Belief, Future, Observations, Shape, State, Updated
+from motecast.models.forecaster import Batch, Belief, Forecaster, Future, Shape, State
 from motecast.models.kernels import kernel
 
 NEWEST, SQUARES, COUNT, LAP = range(4)
@@ -16,6 +16,11 @@ NEWEST, SQUARES, COUNT, LAP = range(4)
 
 def _period(shape: Shape) -> int:
     return shape.main_cycle or 1
+
+
+def _memories_of(shape: Shape, buffer: Floats) -> Floats:
+    width = LAP + _period(shape)
+    return buffer[: len(shape.targets) * width].reshape(-1, width)
 
 
 @kernel
@@ -32,7 +37,7 @@ def _absorb(memory: Floats, clocks: Integers, values: Floats) -> None:
             memory[NEWEST] = lap[clock % len(lap)] = value
 
 
-class SeasonalNaive:
+class SeasonalNaive(Forecaster):
     """The value one main cycle ago, with the normal errors of a seasonal random walk."""
 
     fingerprint = "seasonal-naive"
@@ -42,21 +47,16 @@ class SeasonalNaive:
         memory[:, [SQUARES, COUNT]] = 0.0
         return State(shape, memory.ravel())
 
-    def update(self, states: Sequence[State], observations: Sequence[Observations]) -> list[Updated]:
-        updated = [Updated.blank(state, observed.values) for state, observed in zip(states, observations, strict=True)]
-        for ((shape, buffer), *_), observed in zip(updated, observations, strict=True):
-            for memory, values in zip(buffer.reshape(len(shape.targets), -1), observed.values.T.copy(), strict=True):
+    def advance(self, shape: Shape, batch: Batch) -> None:
+        for buffer, span in zip(batch.buffers, batch.spans, strict=True):
+            observed = batch.observed.part(slice(*span))
+            for memory, values in zip(_memories_of(shape, buffer), observed.values.T.copy(), strict=True):
                 _absorb(memory, observed.clocks, values)
-        return updated
 
     def paths(self, states: Sequence[State], futures: Sequence[Future]) -> Tensor:
         paths = []
         for (shape, buffer), future in zip(states, futures, strict=True):
-            memories, period, horizon = (
-                buffer.reshape(len(shape.targets), -1),
-                _period(shape),
-                len(future.steps),
-            )
+            memories, period, horizon = _memories_of(shape, buffer), _period(shape), len(future.steps)
             centres = memories[:, LAP + future.clocks % period]
             centres = np.where(np.isnan(centres), memories[:, [NEWEST]], centres)
             shocks = noise.innovations()[:horizon].copy()

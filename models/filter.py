@@ -273,24 +273,32 @@ def draw(particles: Particles, places: Integers, normals: Floats, draws: Particl
 
 
 @kernel
-def moments(particles: Particles, mean: Floats, variance: Floats) -> tuple[float, float]:
-    """Fill the posterior mean and variance of χ. Returns the noise variance and the change probability."""
-    size, noise, changed = len(mean), 0.0, 0.0
+def change_probability_of(particles: Particles) -> float:
+    total = 0.0
+    for i in range(len(particles)):
+        if particles[i, RESTARTED] and particles[i, AGE] < RECENT_STEPS:
+            total += np.exp(np.float64(particles[i, LOG_WEIGHT]))
+    return min(total, 1.0)
+
+
+@kernel
+def moments(particles: Particles, mean: Floats, variance: Floats) -> float:
+    """Fill the posterior mean and variance of χ. Returns the noise variance."""
+    size, noise = len(mean), 0.0
     mean[:] = variance[:] = 0.0
     for particle in particles:
         weight = np.exp(np.float64(particle[LOG_WEIGHT]))
         noise += weight * particle[NOISE]
-        changed += weight * particle[RESTARTED] * (particle[AGE] < RECENT_STEPS)
         for a in range(size):
             centre = np.float64(particle[MEAN + a])
             mean[a] += weight * centre
             variance[a] += weight * (particle[_row_at(size, a) + a] + centre * centre)
     for a in range(size):
         variance[a] = max(variance[a] - mean[a] * mean[a], 0.0)
-    return noise, min(changed, 1.0)
+    return noise
 
 
 def posterior_of(particles: Particles, names: tuple[str, ...]) -> Posterior:
     mean, variance = np.empty(len(names)), np.empty(len(names))
-    noise, changed = moments(particles, mean, variance)
-    return Posterior(names, mean, np.sqrt(variance), noise**0.5, changed)
+    noise = moments(particles, mean, variance)
+    return Posterior(names, mean, np.sqrt(variance), noise**0.5, change_probability_of(particles))

@@ -1,8 +1,10 @@
 """What every model offers: start a state, update it, draw paths from it, and describe it."""
 
+from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -21,6 +23,7 @@ class Shape:
     past_only: tuple[str, ...] = ()  # the covariates whose future is never known
     baselines: tuple[str, ...] = ()  # for each category the level, named likewise, that has no column
     signed: bool = False  # whether values may be negative, even if none has been yet
+    searches: bool = True  # whether to look for a cycle besides those given
 
     @property
     def main_cycle(self) -> int | None:
@@ -64,11 +67,28 @@ class Updated(NamedTuple):
     bands: Floats  # [n, target, level]; that forecast's quantiles at `BAND_LEVELS`, or NaN if there was none
     plain: Floats  # [n, target]; the values less the effects of the covariates, as far as the model separates them
 
+
+class Batch(NamedTuple):
+    """Series of one shape, their new observations end to end, and room for what `Updated` says of those."""
+
+    buffers: Floats  # [series, word]; a model leaves alone any words after its own
+    spans: Integers  # [series, 2]; where each one's observations start and stop
+    observed: Observations
+    surprises: Floats
+    bands: Floats
+    plain: Floats
+    change_probabilities: Floats  # [series]; after its observations, if it has any
+
     @classmethod
-    def blank(cls, state: State, values: Floats) -> "Updated":
-        """With a copy of the state, for a model to fill in."""
+    def of(cls, buffers: Sequence[Floats], lengths: Sequence[int] | Integers, observed: Observations) -> "Batch":
+        """With copies of the buffers."""
+        spans, values = np.empty((len(buffers), 2), np.int64), observed.values
+        spans[:, 1] = np.add.accumulate(lengths)
+        spans[:, 0] = spans[:, 1] - lengths
         bands = np.full((*values.shape, len(BAND_LEVELS)), np.nan)
-        return cls(State(state.shape, state.buffer.copy()), np.zeros(values.shape), bands, values.copy())
+        return cls(
+            np.array(buffers), spans, observed, np.zeros(values.shape), bands, values.copy(), np.zeros(len(spans))
+        )
 
 
 class Belief(NamedTuple):
@@ -76,18 +96,40 @@ class Belief(NamedTuple):
     effects: Posterior | None = None  # χ on the covariates, in the target's units per unit of each
 
 
-class Forecaster(Protocol):
-    """Every method leaves its arguments unchanged. Batching changes results only in their last bits."""
+class Forecaster(ABC):
+    """Only `advance` changes its arguments. Batching changes results only in their last bits."""
 
     fingerprint: str  # states are valid only for the model with this fingerprint
 
+    @abstractmethod
     def start(self, shape: Shape) -> State:
         """The state before any observation. Raises ModelError if the model cannot serve this shape."""
 
-    def update(self, states: Sequence[State], observations: Sequence[Observations]) -> list[Updated]: ...
+    @abstractmethod
+    def advance(self, shape: Shape, batch: Batch) -> None:
+        """Take the batch's observations into its buffers, and fill in the rest of it."""
 
+    @abstractmethod
     def paths(self, states: Sequence[State], futures: Sequence[Future]) -> Tensor:
-        """Sample paths [series, target, step, path] in float64. All have one horizon and as many targets."""
+        """Sample paths [series, target, step, path] in float64. All have one shape and one horizon."""
 
+    @abstractmethod
     def beliefs(self, state: State) -> list[Belief]:
         """What the filter believes about χ, for each target."""
+
+    def update(self, states: Sequence[State], observations: Sequence[Observations]) -> list[Updated]:
+        """`advance` for series of any shapes, into new states."""
+        alike, updated = defaultdict[Shape, list[int]](list), dict[int, Updated]()
+        for index, state in enumerate(states):
+            alike[state.shape].append(index)
+        for shape, indices in alike.items():
+            parts = [observations[i] for i in indices]
+            joined = Observations._make(np.ascontiguousarray(np.concatenate(each)) for each in zip(*parts, strict=True))
+            batch = Batch.of([states[i].buffer for i in indices], [len(part.steps) for part in parts], joined)
+            self.advance(shape, batch)
+            buffers, spans, _, surprises, bands, plain, _ = batch
+            for index, buffer, (start, stop) in zip(indices, buffers, spans.tolist(), strict=True):
+                # A row would keep the whole batch alive for as long as its series is cached.
+                state = State(shape, buffer.copy())
+                updated[index] = Updated(state, surprises[start:stop], bands[start:stop], plain[start:stop])
+        return [updated[index] for index in range(len(states))]

@@ -19,6 +19,7 @@ from motecast.models.drift.channel import (
     RING,
     newest_clues,
     note,
+    step_at,
 )
 from motecast.models.drift.contrasts import contrast_of, level_change, noise_change, steps_since_onset
 from motecast.models.drift.events import COVARIATE_SHIFT, LEVEL
@@ -30,7 +31,7 @@ from motecast.models.kernels import kernel
 def watch(
     channel: Record,
     ring: Records,
-    table: Floats,
+    table: Records,
     periods: Integers,
     events: Records,
     index: int,
@@ -46,7 +47,7 @@ def watch(
     if channel.count == 2 * periods[0] and seasons.real_share(channel.season, 0) > 0.5:
         channel.since[:] = channel.count - 1  # the clues so far were of a season not yet learnt
         channel.centre[:] = channel.scale[:] = channel.judged[:] = 0.0
-    note(channel, ring[(channel.count - 1) % RING], step, plain, channel.count - channel.since[LEVEL])
+    note(channel, ring, step, plain, channel.count - channel.since[LEVEL])
 
     channel.tie_share += max(1 / channel.count, 1 / 100) * ((value == channel.newest) - channel.tie_share)
     channel.is_flag = (channel.is_flag or channel.count == 1) and (value == 0 or value == 1)
@@ -78,7 +79,7 @@ def watch(
         if kind < 0:
             continue
         if is_news(channel, periods, events, index, step, after - before):
-            onset = ring[(channel.count - length) % RING].step
+            onset = step_at(channel, ring, length - 1)
             if kind == LEVEL and is_target:  # its first steps may have passed for noise
                 log.withdraw(events, index, onset + 1)
             log.record(events, kind if is_target else COVARIATE_SHIFT, index, onset, step, before, after)

@@ -6,6 +6,7 @@ from motecast.models.arrays import Floats, Record, Records
 from motecast.models.drift import seasons
 from motecast.models.drift.events import DYNAMICS, LEVEL, VOLATILITY
 from motecast.models.kernels import kernel
+from motecast.models.narrow import narrow, widen
 
 RING = 200
 
@@ -19,6 +20,7 @@ THRESHOLDS = (4.7, 4.3, 3.8)  # by clue, in standard deviations
 CHANNEL = np.dtype(
     [
         ("count", "i8"),
+        ("step", "i8"),  # of the newest entry
         ("season", seasons.SEASON),
         ("mean", "f8"),  # a quick running mean, and the newest deviation from it
         ("deviation", "f8"),
@@ -41,7 +43,18 @@ CHANNEL = np.dtype(
         ("hushed_until", "i8"),
     ]
 )
-ENTRY = np.dtype([("step", "i8"), ("raw", "f8"), ("clue", "f8", 3)])
+
+# One step's clues, packed tightly: the ring is the largest part of the watch.
+ENTRY = np.dtype(
+    [
+        ("level", "f8"),
+        ("restated", "u4"),  # narrow; what level shifts since have added to that
+        ("loudness", "u4"),  # narrow; the root of the residual's size, which is nearly normal
+        ("step", "u4"),  # its lower half
+        ("echo", "i1"),  # how the residual followed the step before
+    ]
+)
+_ECHO_STEPS = 31  # in a unit
 
 
 @kernel
@@ -55,7 +68,24 @@ def autocorrelation_of(channel: Record) -> float:
 
 
 @kernel
-def note(channel: Record, entry: Record, step: int, plain: float, age: int) -> None:
+def entry_at(channel: Record, ring: Records, back: int) -> Record:
+    return ring[(channel.count - 1 - back) % RING]
+
+
+@kernel
+def step_at(channel: Record, ring: Records, back: int) -> int:
+    return int(channel.step - (channel.step - np.int64(entry_at(channel, ring, back).step)) % 2**32)
+
+
+@kernel
+def raw_at(channel: Record, ring: Records, back: int) -> float:
+    """The value less its season, as it came."""
+    entry = entry_at(channel, ring, back)
+    return float(entry.level - widen(entry.restated))
+
+
+@kernel
+def note(channel: Record, ring: Records, step: int, plain: float, age: int) -> None:
     if age == 1:
         channel.mean, channel.deviation, channel.spread, channel.noise = plain, 0.0, 0.0, 0.0
     before, deviation = channel.deviation, plain - channel.mean
@@ -64,26 +94,26 @@ def note(channel: Record, entry: Record, step: int, plain: float, age: int) -> N
     residual, rate = deviation - autocorrelation_of(channel) * before, max(1 / age, 1 / 300)
     channel.spread += rate * (abs(deviation) - channel.spread)
     channel.noise += rate * (abs(residual) - channel.noise)
-    entry.step, entry.raw = step, plain
-    entry.clue[LEVEL], entry.clue[VOLATILITY], entry.clue[DYNAMICS] = plain, abs(residual), 0.0
+    channel.step, entry = step, entry_at(channel, ring, 0)
+    entry.level, entry.restated, entry.loudness = plain, 0, narrow(np.sqrt(abs(residual)))
+    entry.step, entry.echo = step % 2**32, 0
     if channel.noise:
         now, then = clipped(deviation / channel.spread, 4.0), clipped(before / channel.spread, 4.0)
         channel.memory += rate * (now * then - channel.memory)
         channel.power += rate * (then * then - channel.power)
-        entry.clue[DYNAMICS] = clipped(residual / channel.noise, 2.0) * clipped(then, 2.0)
+        entry.echo = np.rint(_ECHO_STEPS * clipped(residual / channel.noise, 2.0) * clipped(then, 2.0))
     channel.mean += max(1 / age, 1 / 40) * deviation
     channel.deviation = deviation
 
 
 @kernel
 def newest_clues(channel: Record, ring: Records, clue: int, into: Floats) -> Floats:
-    """A clue's values in the present regime, newest first. Sizes come as roots, which are nearly normal."""
+    """A clue's values in the present regime, newest first."""
     count, at = min(channel.count - channel.since[clue], RING), (channel.count - 1) % RING
+    unit = 1 / np.sqrt(channel.noise + 1e-300) if clue == VOLATILITY else 1 / _ECHO_STEPS
     for back in range(count):
-        into[back] = ring[at].clue[clue]
-        at = at - 1 if at else RING - 1
-    if clue == VOLATILITY:
-        unit = 1 / (channel.noise + 1e-300)
-        for back in range(count):
-            into[back] = np.sqrt(into[back] * unit)
+        entry = ring[np.uint64(at - back if back <= at else at - back + RING)]
+        into[back] = (
+            entry.level if clue == LEVEL else unit * (widen(entry.loudness) if clue == VOLATILITY else entry.echo)
+        )
     return into[:count]

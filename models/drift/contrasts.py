@@ -12,10 +12,12 @@ from motecast.models.drift.channel import (
     THRESHOLDS,
     autocorrelation_of,
     clipped,
+    entry_at,
     newest_clues,
 )
 from motecast.models.drift.events import DYNAMICS, LEVEL, VOLATILITY
 from motecast.models.kernels import kernel
+from motecast.models.narrow import narrow, widen
 
 _STRIDE = 4  # contrasts overlap, so learning from one in four loses little, and most updates write less
 
@@ -33,6 +35,22 @@ def steps_since_onset(values: Floats, longest: int, sign: float) -> int:
 
 
 @kernel
+def _mean(values: Floats, start: int, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += values[np.uint64(start + i)]  # unsigned, so that the loop is vectorised
+    return total / count
+
+
+@kernel
+def _scatter(values: Floats, start: int, count: int) -> float:
+    total, mean = 0.0, _mean(values, start, count)
+    for i in range(count):
+        total += abs(values[np.uint64(start + i)] - mean)
+    return total / count
+
+
+@kernel
 def _difference(values: Floats, index: int) -> tuple[float, float]:
     """The newer window's mean less the older's, and how much wider than usual a short older window makes it."""
     newer = NEWER[index]
@@ -40,7 +58,7 @@ def _difference(values: Floats, index: int) -> tuple[float, float]:
     if older < max(0.75 * newer, 8):
         return 0.0, 0.0
     widening = np.sqrt((1 / newer + 1 / older) / (1 / newer + 1 / OLDER[index]))
-    return float(values[:newer].mean() - values[newer : newer + older].mean()), widening
+    return _mean(values, 0, newer) - _mean(values, newer, older), widening
 
 
 @kernel
@@ -50,11 +68,11 @@ def contrast_of(channel: Record, index: int, values: Floats) -> tuple[float, flo
     contrast, widening = _difference(values, index)
     if not widening:
         return 0.0, np.inf
-    older = values[newer : newer + OLDER[index]]
+    older = min(len(values) - newer, OLDER[index])
     # A trend's contrast is its slope times the distance between the windows' middles.
-    centre = channel.centre[index] * (newer + len(older)) / 2
+    centre = channel.centre[index] * (newer + older) / 2
     # What independent steps would give, which is all there is to go by at first.
-    plain = 1.25 * np.abs(older - older.mean()).mean() * np.sqrt(1 / newer + 1 / OLDER[index])
+    plain = 1.25 * _scatter(values, newer, older) * np.sqrt(1 / newer + 1 / OLDER[index])
     experience = channel.judged[index] / newer
     keep = max(autocorrelation_of(channel), 0.0) if clue == LEVEL else 0.0
     prior = plain * np.sqrt(min((1 + keep) / (1 - keep), newer))
@@ -105,10 +123,11 @@ def level_change(channel: Record, ring: Records, values: Floats, index: int, lea
         return 0, 0.0, 0.0
     # The past is restated at the new level, so that the move is reported once and a second one can be.
     for back in range(length, min(channel.count, RING)):
-        ring[(channel.count - 1 - back) % RING].clue[LEVEL] += after - before
+        entry = entry_at(channel, ring, back)
+        entry.level, entry.restated = entry.level + after - before, narrow(widen(entry.restated) + after - before)
     for back in range(length):
-        entry, earlier = ring[(channel.count - 1 - back) % RING], ring[(channel.count - 1 - back - length) % RING]
-        entry.clue[VOLATILITY], entry.clue[DYNAMICS] = earlier.clue[VOLATILITY], 0.0
+        entry = entry_at(channel, ring, back)
+        entry.loudness, entry.echo = entry_at(channel, ring, back + length).loudness, 0
     channel.mean, channel.deviation = after, 0.0
     return length, before, after
 

@@ -1,8 +1,7 @@
 """The monitor's memory of one series, and its pass over new observations."""
 
-import math
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +9,12 @@ from motecast.models.arrays import Floats, Integers, Record, Records
 from motecast.models.drift import anomalies, changes, effects, moments, seasons
 from motecast.models.drift import events as log
 from motecast.models.drift.channel import CHANNEL, ENTRY, RING
-from motecast.models.drift.events import COVARIATE_EFFECT
-from motecast.models.forecaster import Observations, Shape, State
+from motecast.models.drift.effects import LEANING
+from motecast.models.drift.events import COVARIATE_EFFECT, EVENT
+from motecast.models.drift.seasons import CELL
+from motecast.models.forecaster import Batch, Shape, State
 from motecast.models.kernels import kernel
+from motecast.models.layouts import START, STOP, cube, matrix, places_of, vector
 
 LOW, MEDIAN, HIGH = range(3)
 COUNT, COVERED, ERROR, NAIVE_ERROR = range(4)
@@ -33,7 +35,7 @@ SERIES = np.dtype([("step", "i8"), ("change_probability", "f8"), ("trial_from", 
 
 
 class Watch(NamedTuple):
-    """Views into the front of a state's buffer. Channels are the targets, then the covariates."""
+    """Views into the end of a state's buffer. Channels are the targets, then the covariates."""
 
     series: Records  # [1]
     targets: Records
@@ -43,8 +45,15 @@ class Watch(NamedTuple):
     trial_sums: Floats  # [trial, target, 4]
     trial: Floats  # [target, step, 4]; the bands of the running trial, then the naive forecast
     rings: Records  # [channel, entry]
-    tables: Floats  # [channel, cell, column]
+    tables: Records  # [channel, cell]
+    last_lap: Floats  # [target, cell]; of the main cycle
     periods: Integers  # not part of the buffer
+
+
+class WatchLayout(NamedTuple):
+    places: Integers
+    periods: Integers
+    size: int
 
 
 def trial_horizon(shape: Shape) -> int:
@@ -53,48 +62,62 @@ def trial_horizon(shape: Shape) -> int:
 
 
 @lru_cache(maxsize=256)
-def _layout(shape: Shape) -> tuple[list[tuple[tuple[int, ...], np.dtype[Any], int]], int, Integers]:
+def layout_of(shape: Shape) -> WatchLayout:
     targets, covariates = len(shape.targets), len(shape.covariates)
-    periods, offset = seasons.periods_of(shape.cycles, shape.main_cycle), 0
-    placed: list[tuple[tuple[int, ...], np.dtype[Any], int]] = []
-    for dtype, dimensions in (
-        (SERIES, (1,)),
-        (TARGET, (targets,)),
-        (CHANNEL, (targets + covariates,)),
-        (effects.LEANING, (targets, covariates)),
-        (log.EVENT, (log.MOST_EVENTS,)),
-        (np.dtype("f8"), (TRIALS, targets, 4)),
-        (np.dtype("f8"), (targets, trial_horizon(shape), 4)),
-        (ENTRY, (targets + covariates, RING)),
-        (np.dtype("f8"), (targets + covariates, seasons.cells_of(periods), 3)),
-    ):
-        placed.append((dimensions, dtype, offset))
-        offset += -(-math.prod(dimensions) * dtype.itemsize // 8) * 8
-    return placed, offset // 8, np.array(periods)
+    periods = seasons.periods_of(shape.cycles, shape.main_cycle)
+    places = places_of(
+        [
+            (SERIES, (1,)),
+            (TARGET, (targets,)),
+            (CHANNEL, (targets + covariates,)),
+            (LEANING, (targets, covariates)),
+            (EVENT, (log.MOST_EVENTS,)),
+            ("f8", (TRIALS, targets, 4)),
+            ("f8", (targets, trial_horizon(shape), 4)),
+            (ENTRY, (targets + covariates, RING)),
+            (CELL, (targets + covariates, sum(seasons.cells_of(periods)))),
+            ("f8", (targets, seasons.cells_of(periods)[0])),
+        ]
+    )
+    return WatchLayout(places, np.array(periods), int(places[-1, STOP]))
 
 
-def watch_size(shape: Shape) -> int:
-    return _layout(shape)[1]
+@kernel
+def watch_in(buffer: Floats, layout: WatchLayout) -> Watch:
+    own, at = buffer[len(buffer) - layout.size :], layout.places
+    return Watch(
+        vector(own, at[0], SERIES),
+        vector(own, at[1], TARGET),
+        vector(own, at[2], CHANNEL),
+        matrix(own, at[3], LEANING),
+        vector(own, at[4], EVENT),
+        cube(own, at[5], np.float64),
+        cube(own, at[6], np.float64),
+        matrix(own, at[7], ENTRY),
+        matrix(own, at[8], CELL),
+        matrix(own, at[9], np.float64),
+        layout.periods,
+    )
 
 
 def watch_of(state: State) -> Watch:
-    placed, _, periods = _layout(state.shape)
-    return Watch._make((*(np.ndarray(shape, dtype, state.buffer, offset) for shape, dtype, offset in placed), periods))
+    return watch_in(state.buffer, layout_of(state.shape))
 
 
 def head_of(state: State) -> tuple[Record, Records]:
     """The series' own record and its events, without the cost of the other views."""
-    placed = _layout(state.shape)[0]
-    series, events = (np.ndarray(shape, dtype, state.buffer, offset) for shape, dtype, offset in (placed[0], placed[4]))
-    return series[0], events
+    places, _, size = layout_of(state.shape)
+    start = state.buffer.nbytes - 8 * size
+    events = np.ndarray(log.MOST_EVENTS, EVENT, state.buffer, start + 8 * places.item(4, START))
+    return np.ndarray(1, SERIES, state.buffer, start)[0], events
 
 
 @kernel
 def naive_forecast(watch: Watch, target: int, clock: int) -> float:
     """The value one main cycle ago, or failing that the newest."""
-    cell = watch.tables[target, seasons.cell_of(watch.periods, 0, clock)]
-    is_seasonal = watch.periods[0] > 1 and watch.channels[target].count >= watch.periods[0] and cell[seasons.VISITS]
-    return float(cell[seasons.LAST_VALUE] if is_seasonal else watch.targets[target].newest)
+    cell = seasons.cell_of(watch.periods, 0, clock)
+    is_seasonal = 1 < watch.periods[0] <= watch.channels[target].count and watch.tables[target, cell].visits
+    return float(watch.last_lap[target, cell] if is_seasonal else watch.targets[target].newest)
 
 
 @kernel
@@ -124,7 +147,7 @@ def _keep_record(watch: Watch, target: int, step: int, clock: int, value: float,
         )
     cell = seasons.cell_of(watch.periods, 0, clock)
     if seasons.cell_of(watch.periods, 0, clock + 1) != cell:
-        watch.tables[target, cell, seasons.LAST_VALUE] = value
+        watch.last_lap[target, cell] = value
     facts.newest = value
 
 
@@ -146,21 +169,20 @@ def _watch_effects(watch: Watch, target: int, step: int, covariates: Floats, mis
 
 
 @kernel
-def observe(
-    watch: Watch, observed: Observations, plain: Floats, bands: Floats, surprises: Floats, scores: Floats
-) -> None:
-    """Take observations with what the model made of them, and fill in their anomaly `scores` [n, target]."""
-    steps, clocks, values, covariates = observed
-    targets, scratch = values.shape[1], np.empty(RING)
-    for t, step in enumerate(steps):
+def _observe(watch: Watch, batch: Batch, start: int, stop: int, scratch: Floats) -> None:
+    steps, clocks, values, covariates = batch.observed
+    targets, plain, bands, surprises = values.shape[1], batch.plain, batch.bands, batch.surprises
+    for t in range(start, stop):
+        step = steps[t]
         for i in range(len(watch.channels)):
             value, channel = plain[t, i] if i < targets else covariates[t, i - targets], watch.channels[i]
             if i < targets and not np.isnan(values[t, i]):
-                facts, miss = watch.targets[i], np.nan_to_num(values[t, i] - bands[t, i, MEDIAN])
-                scores[t, i] = anomalies.score(facts.records, plain[t, i], miss, surprises[t, i])
-                facts.bias += (min(max(surprises[t, i], -4.0), 4.0) - facts.bias) / 6
+                facts, surprise = watch.targets[i], surprises[t, i]
+                miss = 0.0 if np.isnan(bands[t, i, MEDIAN]) else values[t, i] - bands[t, i, MEDIAN]
+                surprises[t, i] = anomalies.score(facts.records, plain[t, i], miss, surprise)
+                facts.bias += (min(max(surprise, -4.0), 4.0) - facts.bias) / 6
                 _keep_record(watch, i, step, clocks[t], values[t, i], bands[t, i])
-                _watch_effects(watch, i, step, covariates[t], miss, surprises[t, i])
+                _watch_effects(watch, i, step, covariates[t], miss, surprise)
             if not np.isnan(value):
                 changes.watch(
                     channel,
@@ -179,3 +201,14 @@ def observe(
                     standardised = channel.deviation / (1.25 * channel.spread + 1e-300)
                     moments.note(watch.targets[i].moments, min(max(standardised, -5.0), 5.0))
         watch.series[0].step = step
+
+
+@kernel
+def observe(batch: Batch, layout: WatchLayout) -> None:
+    """Take observations with what the model made of them, and turn their surprises into anomaly scores."""
+    scratch = np.empty(RING)
+    for series in range(len(batch.spans)):
+        if batch.spans[series, 0] < batch.spans[series, 1]:
+            watch = watch_in(batch.buffers[series], layout)
+            _observe(watch, batch, batch.spans[series, 0], batch.spans[series, 1], scratch)
+            watch.series[0].change_probability = batch.change_probabilities[series]

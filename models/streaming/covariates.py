@@ -8,20 +8,24 @@ import numpy as np
 
 from motecast.models.arrays import Floats, Record, Records
 from motecast.models.kernels import kernel
-from motecast.models.streaming.outliers import opening_allowance
+from motecast.models.streaming.outliers import has_wild_opening
 from motecast.models.streaming.sketch import OPENING
+from motecast.models.streaming.terms import MOST_LAGS
 
-MOST_LAGS = 4
 MOST_CELLS = 288
 WILD_SIZES = 40.0  # a covariate further than this many usual anomalies from normal is taken for a misreading
 _PULL_RATE = 1 / 16
+_RECENT_RATE = 1 / 8
 
-# One for each covariate, and for each form of the target.
+# One for each covariate, for each column derived from one, and for each form of the target.
 COLUMN = np.dtype(
     [
         ("count", "f8"),
         ("level", "f8"),
         ("zero_share", "f8"),
+        ("mean", "f8"),  # of the values, with a long memory, and their mean distance from it
+        ("spread", "f8"),
+        ("is_graded", "f8"),  # whether it has been anything but 0 or 1
         ("reference", "f8"),  # what its effect is measured from: its level, or 0 if it is mostly that
         ("size", "f8"),  # the mean absolute anomaly
         ("typical", "f8"),  # the anomaly's size when there is one: 1 for a rare promotion, not its small mean
@@ -39,11 +43,6 @@ COLUMN = np.dtype(
         ("opening", "f8", OPENING),
     ]
 )
-
-
-def lags_for(covariates: int) -> int:
-    """How many steps an effect may last, the present one included. The filter's cost grows with their square."""
-    return min(max(24 // covariates, 2), MOST_LAGS)
 
 
 @kernel
@@ -80,8 +79,21 @@ def note(column: Record, value: float, usual_at_phase: float) -> None:
 
 
 @kernel
+def _note_derived(columns: Records, cell: Floats, index: int, count: int) -> None:
+    """The curve is flat at the covariate's mean, and rises by one for each unit far to either side."""
+    column, curve, recent = columns[index], columns[count + index], columns[2 * count + index]
+    bent = mean = np.nan
+    if column.is_graded and column.count >= 2 * OPENING:
+        width = 1.25 * column.spread
+        bent = np.hypot(width, column.values[0] - column.mean) - width if column.is_given else np.nan
+        mean = recent.values[0] + _RECENT_RATE * (column.values[1] - recent.values[0]) if recent.count else column.level
+    note(curve, bent, cell[count + index])
+    note(recent, mean, cell[2 * count + index])
+
+
+@kernel
 def note_covariates(columns: Records, cell: Floats, values: Floats, elapsed: int, are_readings: bool) -> None:
-    """Move the covariates on to `values`, `elapsed` steps after the last."""
+    """Move the covariates, and the columns derived from them, on to `values`, `elapsed` steps after the last."""
     for i, value in enumerate(values):
         column = columns[i]
         for _ in range(min(elapsed - 1, 32)):
@@ -94,6 +106,8 @@ def note_covariates(columns: Records, cell: Floats, values: Floats, elapsed: int
             column.typical *= 1.5  # if it lasts, it will soon be believed
             value = np.nan
         note(column, value, cell[i])
+    for i in range(len(values) if len(columns) > len(values) else 0):
+        _note_derived(columns, cell, i, len(values))
 
 
 @kernel
@@ -104,7 +118,10 @@ def learn_usual(column: Record, profile: Floats, cell: Floats, index: int, perio
     if column.count < OPENING:
         column.opening[int(column.count)] = column.values[0]
     column.count += 1
-    anomaly, rate = column.anomalies[0], max(1 / column.count, 1e-3)
+    anomaly, rate, slow = column.anomalies[0], max(1 / column.count, 1e-3), max(1 / column.count, 1e-4)
+    column.mean += slow * (column.values[0] - column.mean)
+    column.spread += slow * (abs(column.values[0] - column.mean) - column.spread)
+    column.is_graded = max(column.is_graded, column.values[0] != 0 and column.values[0] != 1)
     if anomaly:
         column.size += rate * (abs(anomaly) - column.size)
         column.typical += min(rate * abs(anomaly) / column.size, 1.0) * (abs(anomaly) - column.typical)
@@ -119,7 +136,7 @@ def learn_usual(column: Record, profile: Floats, cell: Floats, index: int, perio
         column.profile_power += rate * (usual * usual - column.profile_power)
     if period > 1:
         cell[index] += max(2 / (cell[-1] + 2), 0.05 * min(MOST_CELLS / period, 1.0)) * anomaly
-    move = max(1 / column.count, 1 / (3 * max(period, 7))) * anomaly
+    move = max(1 / column.count, 1 / (10 * max(period, 7))) * anomaly
     column.level += move
     if 1 < column.count <= period:  # the first lap's cells must not keep the errors of a level still settling
         for other in profile:
@@ -150,6 +167,4 @@ def redundancy_of(column: Record) -> float:
 @kernel
 def opened_wildly(column: Record) -> bool:
     """Whether its first values, which nothing could screen, have just turned out to hold a misreading."""
-    if column.count != OPENING or not column.is_given:
-        return False
-    return bool(np.abs(column.opening - np.median(column.opening)).max() > opening_allowance(column.opening))
+    return bool(column.count == OPENING and column.is_given and has_wild_opening(column.opening))

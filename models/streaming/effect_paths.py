@@ -6,27 +6,28 @@ from scipy.signal import lfilter
 from torch import Tensor
 
 from motecast.models import filter, noise
-from motecast.models.arrays import Floats, Integers, Records
+from motecast.models.arrays import Floats
 from motecast.models.filter import MEAN, Posterior
-from motecast.models.forecaster import Future
+from motecast.models.forecaster import Future, Shape
 from motecast.models.kernels import kernel
 from motecast.models.streaming import covariates
 from motecast.models.streaming.effects import BELIEVED, FACTOR, LINKS, SUM, Effects, share_of, shift_of
+from motecast.models.streaming.memory import terms_in
 
 _FIRST_STREAM = 64  # of the noise; those before it belong to the targets
 
 
 @kernel
-def _departures(
-    columns: Records, profile: Floats, period: int, elapsed: int, clocks: Integers, values: Floats, found: Floats
-) -> None:
-    """Fill `found` [step, covariate, lag] with each covariate's departure from its reference. Changes `columns`."""
-    for step, clock in enumerate(clocks):
-        cell = covariates.cell_of(profile, period, clock)
-        covariates.note_covariates(columns, cell, values[step], 1 if step else elapsed, False)
-        for i in range(found.shape[1]):
-            for lag in range(found.shape[2]):
-                found[step, i, lag] = columns[i].values[lag] - columns[i].reference if columns[i].count else 0.0
+def _departures(effects: Effects, target: int, future: Future) -> Floats:
+    """Each term's departure from its reference: [step, feature]."""
+    columns, found = effects.columns[target, :-LINKS].copy(), np.empty((len(future.steps), len(effects.terms)))
+    for step, clock in enumerate(future.clocks):
+        cell = covariates.cell_of(effects.profiles[target], effects.period, clock)
+        elapsed = 1 if step else future.steps[0] - effects.targets[target].step
+        covariates.note_covariates(columns, cell, future.covariates[step], elapsed, False)
+        for feature, (i, lag) in enumerate(effects.terms):
+            found[step, feature] = columns[i].values[lag] - columns[i].reference if columns[i].count else 0.0
+    return found
 
 
 @kernel
@@ -52,47 +53,39 @@ def _spread_as_counts(paths: Tensor, plain: Tensor) -> Tensor:
 
 def with_effects(paths: Tensor, effects: Effects, target: int, future: Future) -> Tensor:
     """Paths [step, path] of the target, from those of the target less its effects."""
-    facts, columns, (horizon, count) = effects.targets[target], effects.columns[target], future.covariates.shape
-    lags = covariates.lags_for(count)
-    departures, elapsed = np.empty((horizon, count, lags)), int(future.steps[0] - facts["step"])
-    _departures(
-        columns.copy(), effects.profiles[target], effects.period, elapsed, future.clocks, future.covariates, departures
-    )
-
+    facts, columns, features = effects.targets[target], effects.columns[target], len(effects.terms)
     shift, *shares = _facts_of(effects, target)
-    draws = np.empty((LINKS, count * lags + 1, noise.PATHS), np.float32)
+    draws = np.empty((LINKS, features + 1, noise.PATHS), np.float32)
     for link in range(LINKS):
         believed = effects.particles[target, link, BELIEVED:]
-        filter.draw(believed, noise.dealing_order(), noise.parameter_normals(count * lags, 2 * target + 1), draws[link])
-    units = np.repeat(effects.units[target] * np.array(shares)[:, None], lags, axis=1)
-    totals = (departures.reshape(horizon, -1) * units[:, None]).clip(-1e150, 1e150) @ draws[:, :-1] + facts["links"][
-        "offset"
-    ][:, None, None]
+        filter.draw(believed, noise.dealing_order(), noise.parameter_normals(features, 2 * target + 1), draws[link])
+    units = (effects.units[target] * np.array(shares)[:, None])[:, effects.terms[:, 0]]
+    departures = _departures(effects, target, Future._make(map(np.ascontiguousarray, future)))
+    totals = (departures * units[:, None]).clip(-1e150, 1e150) @ draws[:, :-1] + facts["links"]["offset"][:, None, None]
 
-    per_unit = (effects.particles[target, :, BELIEVED, MEAN : MEAN + count * lags] * units).reshape(LINKS, count, lags)
-    is_unknown = np.isnan(future.covariates)
-    for i in np.flatnonzero(is_unknown.any(axis=0) & per_unit.any(axis=(0, 2))).tolist():
+    per_unit = effects.particles[target, :, BELIEVED, MEAN : MEAN + features] * units
+    is_unknown, horizon = np.isnan(future.covariates), len(future.steps)
+    for i in np.flatnonzero(is_unknown.any(axis=0)).tolist():
         wandering = _wandering(columns[i], i, is_unknown[:, i])
-        for lag in range(min(lags, horizon)):
-            totals[:, lag:] += per_unit[:, i, lag, None, None] * wandering[: horizon - lag]
+        for feature in np.flatnonzero((effects.terms[:, 0] == i) & per_unit.any(axis=0)):
+            lag = min(effects.terms[feature, 1], horizon)
+            totals[:, lag:] += per_unit[:, feature, None, None] * wandering[: horizon - lag]
 
     added, log_factors = torch.from_numpy(totals).to(paths.device)
     plain, paths = paths, paths + added
     paths = paths + (paths + shift) * log_factors.clamp(-30, 30).expm1()
-    if not facts["been_fractional"] and columns[count]["count"] >= 8:
+    if not facts["been_fractional"] and columns[SUM - LINKS]["count"] >= 8:
         paths = (paths if facts["been_negative"] else _spread_as_counts(paths, plain)).round()
     return paths if facts["been_negative"] else paths.clamp_min(0)
 
 
-def effects_in_units(effects: Effects, target: int, names: tuple[str, ...]) -> Posterior:
-    """Each covariate's effect as a sum, per unit. A delayed effect is listed, as `name[-lag]`, if it is clear."""
-    lags, columns = covariates.lags_for(len(names)), effects.columns[target]
-    labels = tuple(f"{name}[-{lag}]" if lag else name for name in names for lag in range(lags))
+def effects_in_units(effects: Effects, target: int, shape: Shape) -> Posterior:
+    """Each covariate's effect as a sum, per unit. Its other terms are listed, such as `name[-1]`, if they are clear."""
+    terms, own = terms_in(shape), effects.units[target, SUM]
+    labels = tuple(shape.covariates[term.column % effects.covariates] + term.suffix for term in terms)
     fitted = filter.posterior_of(effects.particles[target, SUM, :BELIEVED], labels)
     # A covariate that has never varied has no unit yet, and only the prior's doubt.
-    units = np.repeat(
-        np.where(effects.units[target, SUM], effects.units[target, SUM], columns[len(names)]["typical"]), lags
-    )
-    shown = np.flatnonzero((np.arange(len(labels)) % lags == 0) | (np.abs(fitted.mean) > 2.5 * fitted.deviation))
+    units = np.where(own, own, effects.columns[target, SUM - LINKS]["typical"])[effects.terms[:, 0]]
+    shown = np.flatnonzero([not term.suffix for term in terms] | (np.abs(fitted.mean) > 2.5 * fitted.deviation))
     mean, deviation = (fitted.mean * units)[shown], (fitted.deviation * units)[shown]
     return fitted._replace(names=tuple(labels[i] for i in shown), mean=mean, deviation=deviation)

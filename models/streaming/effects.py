@@ -8,15 +8,17 @@ in a running offset. With fixed coefficients that is the plain linear effect, bu
 no jump in what the sketch is fed, so its statistics stay valid.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from motecast.models import filter
-from motecast.models.arrays import Floats, Record, Records, Singles
+from motecast.models.arrays import Floats, Integers, Record, Records, Singles
 from motecast.models.filter import MEAN, Prior
 from motecast.models.kernels import kernel
 from motecast.models.streaming import covariates
+from motecast.models.streaming.terms import Term
 
 LINKS = 2
 SUM, FACTOR = range(LINKS)
@@ -24,8 +26,8 @@ PARTICLES = 4
 BELIEVED = PARTICLES  # one more row: the likeliest particle, less the effects that may be chance
 
 LARGEST_MISS = 3.5
-CHANCE = 1.5  # an effect whose square is under this many variances is dropped
-WHITENING = 0.8
+CHANCE = 2.0  # an effect whose square is under this many variances is dropped
+WHITENING = 0.85
 
 LINK = np.dtype(
     [
@@ -55,21 +57,20 @@ class Effects(NamedTuple):
     """Views into a state. The first axis of each is the target."""
 
     targets: Records
-    columns: Records  # [target, covariate + link]
+    columns: Records  # [target, column + link]
     profiles: Floats  # [target, cell, column + 1]
-    units: Floats  # [target, link, covariate]; the effect per unit of a covariate that a coefficient of 1 means
-    particles: Singles  # [target, link, particle + 1, width]; features run by covariate, then by lag
+    units: Floats  # [target, link, column]; the effect per unit of a column that a coefficient of 1 means
+    particles: Singles  # [target, link, particle + 1, width]
+    terms: Integers  # [feature, 2]; the column and the lag of each
+    covariates: int
     period: int
 
 
-def prior_of(is_past_only: tuple[bool, ...]) -> Prior:
-    """In typical anomalies of the target per typical anomaly of the covariate. Delayed effects are usually small."""
-    lags = covariates.lags_for(len(is_past_only) or 1)
-    deviations = np.array([[1.5] + [1.0 if is_past else 0.3] * (lags - 1) for is_past in is_past_only]).ravel()
+def prior_of(terms: Sequence[Term], covariates: int) -> Prior:
+    variances = np.array([term.deviation**2 for term in terms])
+    walks = np.array([1e-7 if term.lag else 7e-7 for term in terms])
     # A restart is for all effects at once, so the more there are, the more a false one costs.
-    return Prior(
-        2e-4 / max(len(is_past_only), 1) ** 3, np.full(len(deviations), 1e-7), deviations[None] ** 2, np.array([np.inf])
-    )
+    return Prior(2e-4 / max(covariates, 1) ** 3, walks, variances[None], np.array([np.inf]))
 
 
 @kernel
@@ -88,11 +89,10 @@ def share_of(target: Record, link: int) -> float:
 @kernel
 def _effect_of(effects: Effects, target: int, link: int) -> float:
     units, believed = effects.units[target, link], effects.particles[target, link, BELIEVED]
-    lags, total = filter.features_in(len(believed)) // len(units), 0.0
-    for i, unit in enumerate(units):
+    total = 0.0
+    for feature, (i, lag) in enumerate(effects.terms):
         column = effects.columns[target, i]
-        for lag in range(lags):
-            total += believed[MEAN + i * lags + lag] * unit * (column.values[lag] - column.reference)
+        total += believed[MEAN + feature] * units[i] * (column.values[lag] - column.reference)
     facts = effects.targets[target]
     return float(facts.links[link].offset + share_of(facts, link) * total)
 
@@ -101,7 +101,7 @@ def _effect_of(effects: Effects, target: int, link: int) -> float:
 def note(effects: Effects, target: int, step: int, clock: int, values: Floats) -> None:
     """Move on to a step's covariates."""
     facts, cell = effects.targets[target], covariates.cell_of(effects.profiles[target], effects.period, clock)
-    covariates.note_covariates(effects.columns[target], cell, values, step - facts.step, True)
+    covariates.note_covariates(effects.columns[target, :-LINKS], cell, values, step - facts.step, True)
     facts.step = step
 
 
@@ -116,37 +116,38 @@ def without_effects(effects: Effects, target: int, value: float) -> float:
 def is_guesswork(effects: Effects, target: int) -> bool:
     """Whether a covariate that has just gone missing matters so much that the step says little about the rest."""
     units, believed = effects.units[target, SUM], effects.particles[target, SUM, BELIEVED]
-    lags, doubt = filter.features_in(len(believed)) // len(units), 0.0
-    for i, unit in enumerate(units):
+    doubt = 0.0
+    for feature, (i, lag) in enumerate(effects.terms):
         column = effects.columns[target, i]
-        if 0 < column.missed <= 6:
-            doubt += abs(believed[MEAN + i * lags] * unit) * column.size
+        if 0 < column.missed <= 6 and not lag:
+            doubt += abs(believed[MEAN + feature] * units[i]) * column.size
     return bool(doubt > 2 * effects.targets[target].links[SUM].deviation)
 
 
 @kernel
-def _keep_units(effects: Effects, target: int, link: int, lags: int) -> None:
+def _keep_units(effects: Effects, target: int, link: int) -> None:
     """Restate the coefficients when the typical sizes that the prior is stated in have moved."""
     units, columns = effects.units[target, link], effects.columns[target]
     for i, old in enumerate(units):
         new = columns[len(units) + link].typical / columns[i].typical if columns[i].typical else 0.0
         if new and not 0.8 * old < new < 1.25 * old:
-            for feature in range(i * lags, (i + 1) * lags if old else 0):
-                filter.rescale(effects.particles[target, link], feature, min(max(old / new, 1e-3), 1e3))
+            for feature in range(len(effects.terms)):
+                if old and effects.terms[feature, 0] == i:
+                    filter.rescale(effects.particles[target, link], feature, min(max(old / new, 1e-3), 1e3))
             units[i] = new
 
 
 @kernel
-def _believe(particles: Singles, columns: Records, counted: float, gain: Floats) -> None:
+def _believe(particles: Singles, columns: Records, terms: Integers, counted: float, gain: Floats) -> None:
     """Shrink each effect by its doubt, to nothing if it is within chance, so that useless covariates cost nothing.
 
-    The longest lags go first, and each shrinking is a Kalman update, so a correlated covariate takes up the slack.
+    The last terms go first, and each shrinking is a Kalman update, so a correlated covariate takes up the slack.
     The filter has already allowed for a redundancy of `counted`.
     """
     believed = particles[BELIEVED]
     believed[:] = particles[particles[:BELIEVED, filter.LOG_WEIGHT].argmax()]
     for feature in range(len(gain) - 1, -1, -1):
-        redundancy = covariates.redundancy_of(columns[feature * (len(columns) - LINKS) // len(gain)])
+        redundancy = covariates.redundancy_of(columns[terms[feature, 0]])
         variance = CHANCE * max(redundancy / counted, 1.0) * filter.variance_of(believed, feature)
         doubt = variance / (believed[MEAN + feature] ** 2 + 1e-20)
         filter.pull_to_zero(believed, feature, min(doubt, 1.0), gain)
@@ -168,26 +169,25 @@ def _note_residual(fit: Record, own: Record, residual: float, miss: float, varia
 def _fit(effects: Effects, target: int, link: int, prior: Prior, z: Floats, gain: Floats) -> float:
     """Update one link's filter. Returns the log-density that it gave the target's anomaly."""
     units, columns, particles = effects.units[target, link], effects.columns[target], effects.particles[target, link]
-    fit, own, lags = effects.targets[target].links[link], columns[len(units) + link], len(z) // len(units)
-    _keep_units(effects, target, link, lags)
+    fit, own = effects.targets[target].links[link], columns[len(units) + link]
+    _keep_units(effects, target, link)
     fit.deviation = fit.deviation or own.typical
     keep, residual = WHITENING * max(fit.persistence / (fit.power + 1e-12), 0.0), own.anomalies[0]
     likeliest = particles[particles[:BELIEVED, filter.LOG_WEIGHT].argmax()]
-    for i, unit in enumerate(units):
-        for lag in range(lags):
-            anomaly, before = columns[i].anomalies[lag], columns[i].anomalies[lag + 1]
-            z[i * lags + lag] = unit * (anomaly - keep * before) / fit.deviation
-            residual -= likeliest[MEAN + i * lags + lag] * unit * anomaly
+    for feature, (i, lag) in enumerate(effects.terms):
+        anomaly, before = columns[i].anomalies[lag], columns[i].anomalies[lag + 1]
+        z[feature] = units[i] * (anomaly - keep * before) / fit.deviation
+        residual -= likeliest[MEAN + feature] * units[i] * anomaly
     innovation = (own.anomalies[0] - keep * own.anomalies[1]) / fit.deviation
     expected, variance = filter.predict(likeliest, z, gain)
     miss = abs(innovation - expected) / np.sqrt(variance)
     log_density = -np.log(fit.deviation) - 0.5 * np.log(variance) - 3 * np.log1p(miss * miss / 5)
 
     trust, redundancy = min(LARGEST_MISS / (miss + 1e-9), 1.0), 0.0
-    for i in range(len(units)):
-        if link == SUM:
-            covariates.note_pull(columns[i], trust * trust * z[i * lags] * (innovation - expected) / variance)
-        redundancy += covariates.redundancy_of(columns[i]) / len(units)
+    for feature, (i, lag) in enumerate(effects.terms):
+        if link == SUM and not lag:
+            covariates.note_pull(columns[i], trust * trust * z[feature] * (innovation - expected) / variance)
+        redundancy += covariates.redundancy_of(columns[i]) / len(z)
     # Evidence counts for less while the fit could pass through every point, and where misses come in bursts:
     # either would otherwise make the filter sure of a wrong effect, or restart it for nothing.
     redundancy = np.sqrt(redundancy) * (1 + (2 * len(z) / own.count) ** 2) * (1 + 8 * max(fit.clustering, 0.0))
@@ -195,7 +195,7 @@ def _fit(effects: Effects, target: int, link: int, prior: Prior, z: Floats, gain
     z *= trust
     filter.move(particles[:BELIEVED], prior, 1)
     filter.observe(particles[:BELIEVED], z, innovation * trust, gain)
-    _believe(particles, columns, redundancy, gain)
+    _believe(particles, columns, effects.terms, redundancy, gain)
 
     _note_residual(fit, own, residual, miss, variance)
     return float(log_density)
@@ -231,7 +231,7 @@ def learn(effects: Effects, target: int, prior: Prior, clock: int, value: float,
         moves[i] = covariates.learn_usual(columns[i], effects.profiles[target], cell, i, effects.period)
     cell[-1] += 1
     for i in range(count + 1):
-        if covariates.opened_wildly(columns[i]):
+        if (i < effects.covariates or i == count) and covariates.opened_wildly(columns[i]):
             _start_again(effects, target, prior)
     if columns[count].count <= 8 or not columns[count].typical:
         return
@@ -239,10 +239,7 @@ def learn(effects: Effects, target: int, prior: Prior, clock: int, value: float,
     if not facts.been_negative and columns[count + FACTOR].typical:
         as_factor = _fit(effects, target, FACTOR, prior, z, gain) - logarithm
         facts.evidence = 0.998 * facts.evidence + min(max(as_factor - as_sum, -5.0), 5.0)
-    lags = len(z) // count
     for link in range(LINKS):
-        for feature in range(len(z)):
-            per_unit = (
-                effects.particles[target, link, BELIEVED, MEAN + feature] * effects.units[target, link, feature // lags]
-            )
-            facts.links[link].offset += share_of(facts, link) * per_unit * moves[feature // lags]
+        for feature, (i, _) in enumerate(effects.terms):
+            per_unit = effects.particles[target, link, BELIEVED, MEAN + feature] * effects.units[target, link, i]
+            facts.links[link].offset += share_of(facts, link) * per_unit * moves[i]

@@ -13,9 +13,11 @@ from scipy.special import ndtr
 from torch import Tensor
 
 from motecast.models import noise
-from motecast.models.arrays import Floats, Integers
+from motecast.models.arrays import Floats, Record
 from motecast.models.kernels import kernel
-from motecast.models.streaming.profiles import PERIOD
+from motecast.models.narrow import Narrows
+from motecast.models.streaming.geometry import SHORT_SLOT
+from motecast.models.streaming.history import departure_at
 
 WINDOW = 512
 FEWEST_VALUES = 40
@@ -29,67 +31,87 @@ _LATEST = (1, 3, 10)
 
 
 @kernel
-def remember(window: Floats, step: int, elapsed: int, value: float) -> None:
-    """Keep a value in the ring `window`, with NaN for the steps missed since the last."""
-    for back in range(1, min(elapsed, WINDOW)):
-        window[(step - back) % WINDOW] = np.nan
-    window[step % WINDOW] = value
+def window_of(sketch: Record, tables: Narrows, kept: int) -> Floats:
+    """The newest values, newest first, with NaN for the missing."""
+    window, history = np.empty(WINDOW), sketch.history
+    for back in range(WINDOW):
+        window[back] = departure_at(history, tables, kept, history.newest - back) + history.anchor
+    return window
 
 
 @kernel
-def _log_odds(mean_square: float, freedom: float) -> float:
+def _odds(mean_square: float, freedom: float) -> float:
     """For a spread between groups that is `mean_square` times what chance gives, against none."""
-    return float(freedom / 2 * (mean_square - 1 - np.log(mean_square))) if mean_square > 1 else 0.0
+    return float(np.exp(min(freedom / 2 * (mean_square - 1 - np.log(mean_square)), 50))) if mean_square > 1 else 1.0
 
 
 @kernel
-def _odds_of_groups(scores: Floats, width: int, groups: int) -> float:
+def _odds_of_groups(scores: Floats, known: Floats, width: int, groups: int) -> float:
     """That the scores differ between groups, where each group takes `width` steps in turn."""
     sums, counts = np.zeros(groups), np.zeros(groups)
     for back, score in enumerate(scores):
-        if not np.isnan(score):
-            sums[back // width % groups] += score
-            counts[back // width % groups] += 1
-    freedom = max(int(np.count_nonzero(counts)) - 1, 1)
-    return _log_odds((sums * sums / np.maximum(counts, 1)).sum() / freedom, freedom)
+        sums[back // width % groups] += score
+        counts[back // width % groups] += known[back]
+    total, filled = 0.0, 0
+    for group in range(groups):
+        total, filled = total + sums[group] ** 2 / max(counts[group], 1.0), filled + (counts[group] > 0)
+    return _odds(total / max(filled - 1, 1), max(filled - 1, 1))
 
 
 @kernel
-def _standardised(values: Floats) -> Floats:
-    centred: Floats = values - np.nanmean(values)
-    centred /= np.nanmax(np.abs(centred)) + 1e-300
-    centred /= np.nanstd(centred) + 1e-300
-    return centred
+def _product(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for i in range(len(second)):
+        total += first[i] * second[i]
+    return total
 
 
 @kernel
-def probability_of_no_structure(window: Floats, newest_step: int, geometry: Integers) -> float:
-    values = window[(newest_step - np.arange(WINDOW)) % WINDOW]
-    count = np.count_nonzero(~np.isnan(values))
-    if count < FEWEST_VALUES:
+def _standardise(values: Floats, known: Floats, limit: float) -> None:
+    count = _product(known, known)
+    mean = _product(values, known) / count
+    for i in range(WINDOW):
+        values[i] = known[i] * (values[i] - mean)
+    unit = 1 / (np.sqrt(_product(values, values) / count) + 1e-12)
+    for i in range(WINDOW):
+        values[i] = min(max(values[i] * unit, -limit), limit)
+
+
+@kernel
+def _odds_of_fresh_change(scores: Floats, latest: int) -> float:
+    """One too fresh for the blocks, judged against how often the like has occurred."""
+    total, precedents = scores[:latest].sum(), 0
+    for score in scores:
+        precedents += score * np.sign(total) >= abs(total) / latest
+    return _odds(total * total / latest, 1) if precedents < 3 * latest + 2 else 0.0
+
+
+@kernel
+def probability_of_no_structure(sketch: Record, tables: Narrows, geometry: Record) -> float:
+    scores, known, odds = window_of(sketch, tables, geometry.kept), np.empty(WINDOW), 0.0
+    for back, value in enumerate(scores):
+        known[back] = not np.isnan(value)
+        scores[back] = min(max((value - sketch.level[0]) / sketch.unit, -1e100), 1e100) if known[back] else 0.0
+    count = _product(known, known)
+    if count < FEWEST_VALUES or sketch.cycle[SHORT_SLOT].strength:
         return 0.0
-    # Clipped, so that a spike neither hides structure nor passes for it.
-    scores, odds = _standardised(np.clip(_standardised(values), -3.0, 3.0)), 0.0
+    for limit in (3.0, np.inf):  # clipped, so that a spike neither hides structure nor passes for it
+        _standardise(scores, known, limit)
     for lag in _LAGS:
-        products = scores[lag:] * scores[:-lag]
-        odds += np.exp(
-            min(_log_odds(np.nansum(products) ** 2 / max(int(np.count_nonzero(~np.isnan(products))), 1), 1), 50)
-        )
+        odds += _odds(_product(scores, scores[lag:]) ** 2 / max(_product(known, known[lag:]), 1.0), 1)
     if odds > 1e6:
         return 0.0
-    sizes = _standardised(np.abs(scores))
+    sizes = np.abs(scores)
+    _standardise(sizes, known, np.inf)
     for width in _BLOCKS:
         for series in (scores, sizes):
-            odds += np.exp(min(_odds_of_groups(series, width, WINDOW // width + 1), 50))
-    for period in geometry[:, PERIOD]:
+            odds += _odds_of_groups(series, known, width, WINDOW // width + 1)
+    for period in geometry.period:
         if 0 < period < WINDOW:
             for width in (1, max(period // 8, 2)):
-                odds += np.exp(min(_odds_of_groups(scores, width, max(period // width, 1)), 50)) / 2
-    for latest in _LATEST:  # a change too fresh for the blocks, judged against how often the like has occurred
-        total = np.nansum(scores[:latest])
-        precedents = np.count_nonzero(scores * np.sign(total) >= abs(total) / latest)
-        if precedents < 3 * latest + 2:
-            odds += np.exp(min(_log_odds(total * total / latest, 1), 50))
+                odds += _odds_of_groups(scores, known, width, max(period // width, 1)) / 2
+    for latest in _LATEST:
+        odds += _odds_of_fresh_change(scores, latest)
     # Until there are enough values, finding nothing proves little.
     return float((1 - (FEWEST_VALUES / count) ** 3) / (1 + odds * np.exp(-_PRIOR_ODDS)))
 

@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor
 
+from motecast.models.arrays import Singles
+from motecast.models.kernels import kernel
+
 KNOTS = 15
 MEDIAN_KNOT = KNOTS // 2
 KNOT_SPACING = 0.4
@@ -17,11 +20,31 @@ def value_at(quantiles: Tensor, scores: Tensor) -> Tensor:
     return quantiles.gather(-1, index).addcmul_(quantiles.diff().gather(-1, index), place.sub_(segment))
 
 
-def score_of(quantiles: Tensor, values: Tensor) -> Tensor:
-    """Where values [..., n] fall among quantiles [..., knot], as standard normal scores."""
-    index = (values[..., None] > quantiles[..., None, 1:-1]).sum(-1)
-    within = (values - quantiles.gather(-1, index)) / quantiles.diff().gather(-1, index).clamp_min(1e-9)
-    return (index + within - MEDIAN_KNOT) * KNOT_SPACING
+@kernel
+def one_value_at(quantiles: Singles, score: float) -> float:
+    """`value_at` for a kernel."""
+    place = score / KNOT_SPACING + MEDIAN_KNOT
+    segment = int(min(max(place, 0), KNOTS - 2))
+    return float(quantiles[segment] + (quantiles[segment + 1] - quantiles[segment]) * (place - segment))
+
+
+@kernel
+def score_of(quantiles: Singles, value: float) -> float:
+    """Where a value falls among quantiles [knot], as a standard normal score."""
+    segment = 0
+    for knot in range(1, KNOTS - 1):
+        segment += value > quantiles[knot]
+    within = (value - quantiles[segment]) / max(quantiles[segment + 1] - quantiles[segment], 1e-9)
+    return float((segment + within - MEDIAN_KNOT) * KNOT_SPACING)
+
+
+@kernel
+def scores_of(quantiles: Singles, values: Singles) -> Singles:
+    """The same for values [n], each among its own quantiles [n, knot]."""
+    scores = values.copy()
+    for i, value in enumerate(values):
+        scores[i] = score_of(quantiles[i], value)
+    return scores
 
 
 def local_spread(quantiles: Tensor) -> Tensor:

@@ -1,25 +1,44 @@
 """Where the parts of the streaming model's memory lie in a state's buffer."""
 
-import math
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from motecast.models import filter
 from motecast.models.arrays import Floats, Integers, Records, Singles
-from motecast.models.forecaster import Shape, State
-from motecast.models.streaming import chi, covariates, effects, featureless, partners
-from motecast.models.streaming.effects import LINKS, Effects
+from motecast.models.filter import Prior
+from motecast.models.forecaster import Shape
+from motecast.models.kernels import kernel
+from motecast.models.layouts import AXES, STOP, Parts, cube, matrix, places_of, vector
+from motecast.models.narrow import Narrows
+from motecast.models.streaming import chi, covariates, effects, partners, terms
+from motecast.models.streaming.covariates import COLUMN
+from motecast.models.streaming.effects import LINKS, TARGET, Effects
+from motecast.models.streaming.geometry import geometry_of
 from motecast.models.streaming.partners import SIGNALS, Partners
-from motecast.models.streaming.profiles import geometry_of
 from motecast.models.streaming.sketch import SKETCH
 
 # Raise this when the buffer's layout or meaning changes: stored states are then rebuilt from their logs.
-LAYOUT = 1
+LAYOUT = 2
 
-Parts = list[tuple[DTypeLike, tuple[int, ...]]]
+_PARTNERS_AT, _EFFECTS_AT = 5, 9  # among the parts
+
+
+class Layout(NamedTuple):
+    """All that kernels need to know of a shape."""
+
+    places: Integers
+    geometry: Records  # [1]
+    terms: Integers
+    covariates: int
+    period: int  # of the covariates' profiles
+    prior: Prior  # of χ
+    effect_prior: Prior
+
+    @property
+    def size(self) -> int:
+        return int(self.places[-1, STOP])
 
 
 class Memory(NamedTuple):
@@ -29,21 +48,17 @@ class Memory(NamedTuple):
     signal_steps: Integers  # when they were given off
     particles: Singles  # single precision halves what each update writes
     sketches: Records
-    tables: Floats
-    windows: Floats
-    geometry: Integers  # of the tables; not part of the buffer
+    tables: Narrows
 
 
-def _core_parts(shape: Shape) -> Parts:
-    targets = len(shape.targets)
+def _core_parts(targets: int, table_size: int) -> Parts:
     width = filter.particle_width(len(chi.FEATURE_NAMES) + partners.heard_by_each(targets))
     return [
         ("f8", (targets, SIGNALS)),
         ("i8", (targets,)),
         ("f4", (targets, chi.PARTICLES, width)),
         (SKETCH, (targets,)),
-        ("f8", (targets, geometry_of(shape.cycles)[1])),
-        ("f8", (targets, featureless.WINDOW)),
+        ("u4", (targets, table_size)),
     ]
 
 
@@ -56,59 +71,70 @@ def _partner_parts(targets: int) -> Parts:
     ]
 
 
-def _effect_parts(targets: int, count: int, period: int) -> Parts:
-    width = filter.particle_width(count * covariates.lags_for(count or 1))
+def _effect_parts(targets: int, count: int, features: int, period: int) -> Parts:
+    width = filter.particle_width(features)
     return [
-        (effects.TARGET, (targets,)),
-        (covariates.COLUMN, (targets, count + LINKS)),
+        (TARGET, (targets,)),
+        (COLUMN, (targets, count + LINKS)),
         ("f8", (targets, min(period, covariates.MOST_CELLS), count + LINKS + 1)),
         ("f8", (targets, LINKS, count)),
         ("f4", (targets, LINKS, effects.PARTICLES + 1, width)),
     ]
 
 
-class _Placed(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    offset: int
+def terms_in(shape: Shape) -> list[terms.Term]:
+    return terms.terms_of([name in shape.past_only for name in shape.covariates])
 
 
 @lru_cache(maxsize=256)
-def _layout(shape: Shape) -> tuple[list[list[_Placed]], int]:
-    """Where the core, the partners and the effects lie, and the buffer's length. What is not needed takes no room."""
-    targets, count = len(shape.targets), len(shape.covariates)
-    groups, offset = list[list[_Placed]](), 0
-    for parts in (
-        _core_parts(shape),
-        _partner_parts(targets if targets > 1 else 0),
-        _effect_parts(targets if count else 0, count, shape.main_cycle or 1),
-    ):
-        groups.append([])
-        for dtype, dimensions in parts:
-            groups[-1].append(_Placed(dimensions, np.dtype(dtype), offset))
-            offset += -(-math.prod(dimensions) * np.dtype(dtype).itemsize // 8) * 8
-    return groups, offset // 8
+def layout_of(shape: Shape, adapts: bool) -> Layout:
+    """What a series does not need takes no room."""
+    targets, count, period = len(shape.targets), len(shape.covariates), shape.main_cycle or 1
+    geometry, fitted = geometry_of(shape.cycles, shape.searches), terms_in(shape)
+    parts = (
+        *_core_parts(targets, int(geometry["size"][0])),
+        *_partner_parts(targets if targets > 1 else 0),
+        *_effect_parts(targets if count else 0, terms.columns_for(count), len(fitted), period),
+    )
+    prior = chi.prior_of(partners.heard_by_each(targets), adapts=adapts)
+    return Layout(
+        places_of(parts), geometry, terms.table_of(fitted), count, period, prior, effects.prior_of(fitted, count)
+    )
 
 
-def _views(state: State, group: int) -> list[Any]:
-    return [np.ndarray(shape, dtype, state.buffer, offset) for shape, dtype, offset in _layout(state.shape)[0][group]]
+@kernel
+def memory_of(buffer: Floats, layout: Layout) -> Memory:
+    at = layout.places
+    return Memory(
+        matrix(buffer, at[0], np.float64),
+        vector(buffer, at[1], np.int64),
+        cube(buffer, at[2], np.float32),
+        vector(buffer, at[3], SKETCH),
+        matrix(buffer, at[4], np.uint32),
+    )
 
 
-def blank_state(shape: Shape) -> State:
-    return State(shape, np.zeros(_layout(shape)[1]))
+@kernel
+def partners_of(buffer: Floats, layout: Layout) -> Partners:
+    at = layout.places[_PARTNERS_AT:]
+    return Partners(
+        matrix(buffer, at[0], np.int64),
+        matrix(buffer, at[1], np.float64),
+        matrix(buffer, at[2], np.float32),
+        cube(buffer, at[3], np.float32),
+    )
 
 
-def memory_of(state: State) -> Memory:
-    return Memory._make((*_views(state, 0), geometry_of(state.shape.cycles)[0]))
-
-
-_PLAIN = blank_state(Shape())
-_NO_PARTNERS, _NO_EFFECTS = Partners._make(_views(_PLAIN, 1)), Effects._make((*_views(_PLAIN, 2), 1))
-
-
-def partners_of(state: State) -> Partners:
-    return Partners._make(_views(state, 1)) if len(state.shape.targets) > 1 else _NO_PARTNERS
-
-
-def effects_of(state: State) -> Effects:
-    return Effects._make((*_views(state, 2), state.shape.main_cycle or 1)) if state.shape.covariates else _NO_EFFECTS
+@kernel
+def effects_of(buffer: Floats, layout: Layout) -> Effects:
+    at = layout.places[_EFFECTS_AT:]
+    return Effects(
+        vector(buffer, at[0], TARGET),
+        matrix(buffer, at[1], COLUMN),
+        cube(buffer, at[2], np.float64),
+        cube(buffer, at[3], np.float64),
+        vector(buffer, at[4], np.float32).reshape(at[4, AXES], LINKS, at[4, AXES + 2], at[4, AXES + 3]),
+        layout.terms,
+        layout.covariates,
+        layout.period,
+    )

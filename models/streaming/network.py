@@ -4,11 +4,14 @@ It never outputs a level. It chooses weights over the levels and error sizes tha
 is indifferent to scale and precise on clean series.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
 from motecast.models.noise import DECAYS
-from motecast.models.streaming.features import AHEAD_GROUPS, ORIGIN_GROUPS, Groups, group_widths
+from motecast.models.streaming.attention import RECALLED_WIDTHS, LapAttention, Recalled
+from motecast.models.streaming.features import AHEAD_GROUPS, HEIGHT_AT, ORIGIN_GROUPS, group_widths
 from motecast.models.streaming.knots import KNOT_SPACING, KNOTS, MEDIAN_KNOT
 
 
@@ -18,10 +21,9 @@ class _Compress(nn.Module):
     gain: Tensor
     shift: Tensor
 
-    def __init__(self, groups: Groups) -> None:
+    def __init__(self, widths: Sequence[int], sizes_at: int) -> None:
         super().__init__()
-        is_size = torch.tensor([name == "sizes" for name in groups])
-        is_size = is_size.repeat_interleave(torch.tensor(group_widths(groups)))
+        is_size = (torch.arange(len(widths)) == sizes_at).repeat_interleave(torch.tensor(widths))
         self.register_buffer("gain", torch.where(is_size, 500.0, 2.0), persistent=False)
         self.register_buffer("shift", torch.where(is_size, 5.5, 0.0), persistent=False)
 
@@ -30,24 +32,29 @@ class _Compress(nn.Module):
         return (features.abs().mul_(self.gain).add_(1).log_() - self.shift).mul_(features.sign())
 
 
+def _block(width: int) -> nn.Module:
+    return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
+
+
 class StreamingNetwork(nn.Module):
     cumulate: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.origin_widths, self.ahead_widths = group_widths(ORIGIN_GROUPS), group_widths(AHEAD_GROUPS)
-        levels, nudges, sizes, _ = self.origin_widths
-        ahead_levels, drifts, ahead_nudges, ahead_sizes, _ = self.ahead_widths
-        self.choices = [levels + ahead_levels, drifts, nudges + ahead_nudges, sizes + ahead_sizes, KNOTS - 1]
+        levels, nudges, sizes, _, self.origin_laps = self.origin_widths
+        ahead_levels, drifts, ahead_nudges, ahead_sizes, _, self.ahead_laps = self.ahead_widths
+        own = (sum(pair) for pair in zip((ahead_levels, ahead_nudges, ahead_sizes), RECALLED_WIDTHS, strict=True))
+        self.choices = [levels + next(own), drifts, nudges + next(own), sizes + next(own), KNOTS - 1]
 
-        self.compress_origin, self.compress_ahead = _Compress(ORIGIN_GROUPS), _Compress(AHEAD_GROUPS)
-        self.read_origin = nn.Linear(sum(self.origin_widths), 2 * width)
+        self.compress_origin = _Compress(self.origin_widths[:-1], list(ORIGIN_GROUPS).index("sizes"))
+        self.compress_ahead = _Compress(self.ahead_widths[:-1], list(AHEAD_GROUPS).index("sizes"))
+        self.compress_recalled = _Compress(RECALLED_WIDTHS, Recalled._fields.index("sizes"))
+        self.read_origin = nn.Linear(sum(self.origin_widths[:-1]), 2 * width)
         self.mix_origin = nn.Linear(2 * width, 2 * width)
-        self.read_ahead = nn.Linear(sum(self.ahead_widths), width)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
-            for _ in range(2)
-        )
+        self.read_ahead = nn.Linear(sum(self.ahead_widths[:-1]), width)
+        self.before, self.attention, self.after = _block(width), LapAttention(width), _block(width)
+        self.read_recalled = nn.Linear(sum(RECALLED_WIDTHS), width)
         self.choose = nn.Linear(width, sum(self.choices))
         self.respond = nn.Linear(2 * width, len(DECAYS) - 1)
         self._start_plainly()
@@ -69,30 +76,32 @@ class StreamingNetwork(nn.Module):
 
         Returns quantiles [series, step, knot] and the impulse response as weights on `DECAYS` [series, term].
         """
-        summary = nn.functional.silu(self.read_origin(self.compress_origin(origin)))
+        levels, nudges, sizes, _, lags = origin.split_with_sizes(self.origin_widths, -1)
+        ahead_levels, drifts, ahead_nudges, ahead_sizes, _, laps = ahead.split_with_sizes(self.ahead_widths, -1)
+        summary = nn.functional.silu(self.read_origin(self.compress_origin(origin[:, : -self.origin_laps])))
         offset, gate = self.mix_origin(summary)[:, None].chunk(2, -1)
-        step = self.read_ahead(self.compress_ahead(ahead))
+        step = self.read_ahead(self.compress_ahead(ahead[..., : -self.ahead_laps]))
         hidden = torch.addcmul(offset + step, gate.tanh(), step)
-        for block in self.blocks:
-            hidden = hidden + block(hidden)
+        hidden = hidden + self.before(hidden)
+        recalled = self.attention(hidden, lags, laps, origin[:, HEIGHT_AT])
+        hidden = hidden + self.read_recalled(self.compress_recalled(torch.cat(recalled, -1).detach()))
+        hidden = hidden + self.after(hidden)
         pick, lean, push, size, gaps = self.choose(hidden).float().split_with_sizes(self.choices, -1)
         later_terms = 0.2 * self.respond(summary).float()
 
         with torch.autocast(origin.device.type, enabled=False):
-            levels, nudges, sizes, _ = origin.split_with_sizes(self.origin_widths, -1)
-            ahead_levels, drifts, ahead_nudges, ahead_sizes, _ = ahead.split_with_sizes(self.ahead_widths, -1)
             median = (
-                _weigh(pick.softmax(-1), levels, ahead_levels)
+                _weigh(pick.softmax(-1), levels, ahead_levels, recalled.levels)
                 + (lean.softmax(-1) * drifts).sum(-1, keepdim=True)
-                + 0.1 * _weigh(push, nudges, ahead_nudges)
+                + 0.1 * _weigh(push, nudges, ahead_nudges, recalled.nudges)
             )
-            spread = _weigh(size.softmax(-1), sizes, ahead_sizes) + 1e-5
+            spread = _weigh(size.softmax(-1), sizes, ahead_sizes, recalled.sizes) + 1e-5
             quantiles = torch.addcmul(median, spread, gaps.clamp(-9, 6).exp() @ self.cumulate)
             # The term that decays at once makes the response start at exactly one.
             return quantiles, torch.cat([1 - later_terms.sum(-1, keepdim=True), later_terms], -1)
 
 
-def _weigh(weights: Tensor, of_origin: Tensor, of_step: Tensor) -> Tensor:
-    """Sum weights[series, step, :] over values that belong to the origin, then values of each step."""
-    shared, own = weights.split_with_sizes([of_origin.shape[-1], of_step.shape[-1]], -1)
-    return (shared * of_origin[:, None]).sum(-1, keepdim=True) + (own * of_step).sum(-1, keepdim=True)
+def _weigh(weights: Tensor, of_origin: Tensor, of_step: Tensor, recalled: Tensor) -> Tensor:
+    """Sum weights[series, step, :] over values that belong to the origin, then those of each step."""
+    values = torch.cat([of_origin[:, None].expand(-1, weights.shape[1], -1), of_step, recalled], -1)
+    return (weights * values).sum(-1, keepdim=True)

@@ -6,10 +6,12 @@ Each value held back widens the gate, so a lasting move or a spike that recurs s
 
 import numpy as np
 
-from motecast.models.arrays import Floats, Integers, Record, Records
+from motecast.models.arrays import Floats, Record, Records
 from motecast.models.kernels import kernel
-from motecast.models.streaming.profiles import MAIN_SLOT, PERIOD
-from motecast.models.streaming.sketch import OPENING, SCALE_LEVEL, SKETCH, SLOW_ERROR, absorb
+from motecast.models.narrow import Narrows
+from motecast.models.ranks import median, ranked
+from motecast.models.streaming.geometry import MAIN_SLOT
+from motecast.models.streaming.sketch import OPENING, SCALE_LEVEL, SLOW_ERROR, absorb, start
 
 USUAL_ERRORS_ALLOWED = 24.0
 WIDENING = 10.0
@@ -42,33 +44,38 @@ def is_wild(sketch: Record, value: float) -> bool:
 
 
 @kernel
-def opening_allowance(values: Floats) -> float:
-    """How far from their median the first values may lie, judged by all but the two furthest."""
-    middle = np.median(values)
-    spread = np.sort(np.abs(values - middle))[-3]
-    return float(2 * USUAL_ERRORS_ALLOWED * spread if spread else _allowance_without_noise(float(middle)))
+def opening_bounds(values: Floats) -> tuple[float, float]:
+    """The median of the first values, and how far from it they may lie, judged by all but the two furthest."""
+    middle, departures = median(values, OPENING), np.empty(OPENING)
+    for i in range(OPENING):
+        departures[i] = abs(values[i] - middle)
+    spread = ranked(departures, OPENING, OPENING - 3)
+    return middle, 2 * USUAL_ERRORS_ALLOWED * spread if spread else _allowance_without_noise(middle)
 
 
 @kernel
-def _review_opening(sketches: Records, tables: Floats, geometry: Integers, work: Record) -> None:
+def has_wild_opening(values: Floats) -> bool:
+    middle, allowance = opening_bounds(values)
+    return bool(max(values.max() - middle, middle - values.min()) > allowance)
+
+
+@kernel
+def _review_opening(sketches: Records, tables: Narrows, geometry: Record, work: Record) -> None:
     """The first values had nothing to be judged against. If any now looks wild, start again without it."""
-    values, times, signed = sketches[0].opening_value.copy(), sketches[0].opening_time.copy(), sketches[0].signed
-    middle = np.median(values)
-    departures, allowance = np.abs(values - middle), opening_allowance(values)
-    if departures.max() <= allowance:
+    if not has_wild_opening(sketches[0].opening_value):
         return
-    sketches[:] = np.zeros(1, SKETCH)
-    sketches[0].signed = sketches[0].been_negative = signed
-    tables[:] = 0.0
+    values, times = sketches[0].opening_value.copy(), sketches[0].opening_time.copy()
+    middle, allowance = opening_bounds(values)
+    start(sketches, tables, geometry, sketches[0].signed)
     for i in range(OPENING):
-        value = values[i] if departures[i] <= allowance else middle
+        value = values[i] if abs(values[i] - middle) <= allowance else middle
         absorb(sketches[0], tables, geometry, times[i, 0], times[i, 1], value, work)
     sketches[0].reach = WIDENING * allowance
 
 
 @kernel
 def offer(
-    sketches: Records, tables: Floats, geometry: Integers, step: int, clock: int, value: float, work: Record
+    sketches: Records, tables: Narrows, geometry: Record, step: int, clock: int, value: float, work: Record
 ) -> bool:
     """Absorb `value` into `sketches[0]` unless it is wild. Returns whether it was absorbed."""
     sketch = sketches[0]
@@ -80,7 +87,7 @@ def offer(
         return False
     # A flat stretch says nothing about how far the series moves when it does.
     if sketch.count and value != sketch.level[0]:
-        memory = max(700, 7 * geometry[MAIN_SLOT, PERIOD])
+        memory = max(700, 7 * geometry.period[MAIN_SLOT])
         sketch.reach = max(sketch.reach * (1 - 1 / memory), 3 * departure)
     sketch.held_count = 0.0
     seen = int(sketch.count)

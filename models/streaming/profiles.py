@@ -1,141 +1,94 @@
-"""What a series did at each phase of its cycles.
+"""What a series did at each phase of a cycle: its earlier laps, from the history, and running means, from a profile.
 
-A series has three slots for cycles: short, main and long. Each slot has a table with one cell per phase,
-and an observation touches one cell of each. A long cycle shares a cell between neighbouring steps, so the
-tables are bounded whatever the step.
+A profile has one cell for each phase, and an observation touches one cell. Everything here is less the anchor.
 """
-
-from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
-from motecast.models.arrays import Floats, Integers
+from motecast.models.arrays import Floats, Record
 from motecast.models.kernels import kernel
-
-SLOTS = 3
-MAIN_SLOT = 1
-MAX_DEPTH = 28
-
-# A slot's geometry: the cycle's length in steps (0 if unused), its cells, the laps that a cell
-# remembers, and where its table starts.
-PERIOD, CELLS, DEPTH, OFFSET = range(4)
-
-# A cell: the lap last written, the laps seen, two running means, the usual miss, then each lap, newest first.
-LAP, COUNT, FAST_MEAN, SLOW_MEAN, USUAL_MISS, PAST = range(6)
+from motecast.models.narrow import Narrows, narrow, widen
+from motecast.models.ranks import median
+from motecast.models.streaming.geometry import CELL_WIDTH, FAST_MEAN, MAIN_LAGS, SLOW_MEAN, USUAL_MISS
+from motecast.models.streaming.history import departure_at
 
 # The views of a cycle: different guesses, from earlier laps, at the value of one phase.
-VIEWS = 7
-LAST, FAST, SLOW, SMOOTH, MEDIAN, LIKE_LATELY, LIKE_USUALLY = range(VIEWS)
-
-
-@lru_cache(maxsize=256)
-def geometry_of(cycles: Sequence[int]) -> tuple[Integers, int]:
-    """Lay out the tables for up to three cycles, in steps. Returns the geometry and the floats it needs."""
-    geometry, size = np.zeros((SLOTS, 4), np.int64), 0
-    for slot, period in enumerate(sorted(cycles), start=0 if len(cycles) == SLOTS else MAIN_SLOT):
-        if slot == MAIN_SLOT:
-            cells = min(period, 1440)
-            # Whole weeks of days, so that a lag keeps its weekday when it wraps round the depth.
-            depth = MAX_DEPTH if cells <= 96 else 14 if cells <= 288 else 7
-        else:
-            cells, depth = min(period, 672), 5
-        geometry[slot] = period, cells, depth, size
-        size += cells * (PAST + depth)
-    return geometry, size
+VIEWS = 6
+SLOW, MEDIAN, MEAN, LAST, FAST, SMOOTH = range(VIEWS)
+STEADY_VIEWS = 3  # the first ones
+MEDIAN_LAPS = 5
 
 
 @kernel
-def position_of(slot: Integers, clock: int) -> int:
-    """Count the cells from clock zero to `clock`, through all laps."""
-    lap, phase = divmod(clock, slot[PERIOD])
-    return int(lap * slot[CELLS] + phase * slot[CELLS] // slot[PERIOD])
+def period_of(cycle: Record) -> float:
+    return float(cycle.length / cycle.laps)
 
 
 @kernel
-def cell_at(slot: Integers, position: int) -> int:
-    """Where a position's cell starts in the tables."""
-    return int(slot[OFFSET] + position % slot[CELLS] * (PAST + slot[DEPTH]))
+def phase_of(cycle: Record, clock: int) -> int:
+    """The cell that a clock falls in."""
+    return int(clock % cycle.length * cycle.laps % cycle.length * cycle.cells // cycle.length)
 
 
 @kernel
-def laps_held(tables: Floats, slot: Integers, cell: int) -> int:
-    return int(min(tables[cell + COUNT], slot[DEPTH]))
+def cell_at(cycle: Record, phase: int) -> int:
+    """Where a cell starts in the tables. The phase may lie up to a lap outside the profile."""
+    within = phase + cycle.cells if phase < 0 else phase - cycle.cells if phase >= cycle.cells else phase
+    return int(cycle.first_cell + CELL_WIDTH * within)
 
 
 @kernel
-def lag_of(tables: Floats, slot: Integers, position: int) -> int:
-    """How many laps lie between a position and its cell's newest value, less one, wrapped to the depth."""
-    laps = position // slot[CELLS] - int(tables[cell_at(slot, position) + LAP])
-    return int(max(laps - 1, 0) % slot[DEPTH])
+def write_cell(cycle: Record, tables: Narrows, phase: int, value: float, miss: float) -> None:
+    cell, laps = cell_at(cycle, phase), np.floor((cycle.count - 1) / period_of(cycle))
+    rates = (max(0.4, 1 / (laps + 1)), max(0.1, 1 / (laps + 1)), max(0.2, 1 / max(laps, 1.0)))
+    for column, rate in enumerate(rates):
+        old, new = widen(tables[cell + column]), miss if column == USUAL_MISS else value
+        tables[cell + column] = narrow(new if np.isnan(old) else old + rate * (new - old))
 
 
 @kernel
-def write_cell(tables: Floats, slot: Integers, position: int, value: float, miss: float) -> None:
-    cell, lap = cell_at(slot, position), position // slot[CELLS]
-    count = tables[cell + COUNT]
-    # Laps that were skipped take the running mean, so that the older ones keep their lags.
-    shift = int(min(max(lap - tables[cell + LAP], 0), slot[DEPTH])) if count else 1
-    for back in range(slot[DEPTH] - 1, 0, -1):
-        older = tables[cell + PAST + back - shift] if back >= shift else tables[cell + FAST_MEAN]
-        tables[cell + PAST + back] = older
-    tables[cell + PAST] = value
-    tables[cell + LAP] = lap
-    tables[cell + COUNT] = count + min(shift, 1)
-    tables[cell + FAST_MEAN] += max(0.4, 1 / (count + 1)) * (value - tables[cell + FAST_MEAN])
-    tables[cell + SLOW_MEAN] += max(0.1, 1 / (count + 1)) * (value - tables[cell + SLOW_MEAN])
-    tables[cell + USUAL_MISS] += max(0.2, 1 / max(count, 1)) * (miss - tables[cell + USUAL_MISS])
+def newest_lap(cycle: Record, history: Record, clock: int) -> int:
+    """How many laps before a clock the history first reaches."""
+    return int(max(-((history.newest - clock) * cycle.laps // cycle.length), 1))
 
 
 @kernel
-def _smoothed_mean(tables: Floats, slot: Integers, position: int, centre: float) -> float:
-    reach = max(1, slot[CELLS] // 48)
+def _gather_laps(cycle: Record, history: Record, tables: Narrows, kept: int, clock: int, laps: Floats) -> int:
+    """Fill `laps` with the values of a phase, newest first. Returns how many there are."""
+    period, first, count = period_of(cycle), newest_lap(cycle, history, clock), 0
+    for lap in range(first, first + min(MAIN_LAGS, int(history.span / period) + 1)):
+        laps[count] = departure_at(history, tables, kept, clock - int(lap * period + 0.5))
+        count += not np.isnan(laps[count])
+    return count
+
+
+@kernel
+def _smoothed_mean(cycle: Record, tables: Narrows, phase: int) -> float:
+    reach = max(1, cycle.cells // 48)
     stride = max(1, reach // 6)
     total = weights = 0.0
     for away in range(-(reach // stride) * stride, reach + 1, stride):
-        cell = cell_at(slot, position + away)
-        if tables[cell + COUNT]:
-            weight = reach + 1 - abs(away)
-            total += weight * (tables[cell + SLOW_MEAN] - centre)
-            weights += weight
-    return centre + total / weights
+        mean = widen(tables[cell_at(cycle, phase + away) + SLOW_MEAN])
+        if not np.isnan(mean):
+            total += (reach + 1 - abs(away)) * mean
+            weights += reach + 1 - abs(away)
+    return total / weights
 
 
 @kernel
-def _median(tables: Floats, start: int, count: int) -> float:
-    """The median of a handful of values, by rank and so without a copy."""
-    total = 0.0
-    for i in range(start, start + count):
-        rank = 0
-        for j in range(start, start + count):
-            rank += tables[j] < tables[i] or (tables[j] == tables[i] and j < i)
-        total += tables[i] * (int(rank == (count - 1) // 2) + int(rank == count // 2))
-    return total / 2
-
-
-@kernel
-def read_views(tables: Floats, slot: Integers, position: int, likeness: Floats, views: Floats) -> int:
-    """Fill `views` for a position, unless its cell is empty. Returns the number of laps they rest on.
-
-    `likeness[lag]` holds two weights: how well the lap that far back has matched lately, and usually.
-    """
-    cell = cell_at(slot, position)
-    laps = laps_held(tables, slot, cell)
-    if laps == 0:
+def read_views(cycle: Record, history: Record, tables: Narrows, kept: int, clock: int, work: Record) -> int:
+    """Fill `work.views` and `work.laps` for a clock. Returns the number of laps, or 0 if its cell is empty."""
+    phase, views, laps = phase_of(cycle, clock), work.views, work.laps
+    cell = cell_at(cycle, phase)
+    views[FAST], views[SLOW] = widen(tables[cell + FAST_MEAN]), widen(tables[cell + SLOW_MEAN])
+    if np.isnan(views[SLOW]):
         return 0
-    newest = tables[cell + PAST]
-    views[LAST], views[FAST], views[SLOW] = newest, tables[cell + FAST_MEAN], tables[cell + SLOW_MEAN]
-    views[SMOOTH] = _smoothed_mean(tables, slot, position, newest)
-    views[MEDIAN] = _median(tables, cell + PAST, min(laps, 5))
-    lag = lag_of(tables, slot, position)
-    lately = usually = lately_weight = usually_weight = 0.0
-    for back in range(laps):
-        departure = tables[cell + PAST + back] - newest
-        lately += likeness[lag, 0] * departure
-        usually += likeness[lag, 1] * departure
-        lately_weight += likeness[lag, 0]
-        usually_weight += likeness[lag, 1]
-        lag = lag + 1 if lag + 1 < slot[DEPTH] else 0
-    views[LIKE_LATELY] = newest + lately / lately_weight
-    views[LIKE_USUALLY] = newest + usually / usually_weight
-    return laps
+    count = _gather_laps(cycle, history, tables, kept, clock, laps)
+    if not count:  # the cycle is longer than the history
+        laps[0], count = views[FAST], 1
+    total = 0.0
+    for lap in range(count):
+        total += laps[lap]
+    views[LAST], views[MEAN], views[MEDIAN] = laps[0], total / count, median(laps, min(count, MEDIAN_LAPS))
+    views[SMOOTH] = _smoothed_mean(cycle, tables, phase)
+    return count

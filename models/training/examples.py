@@ -7,16 +7,16 @@ import numpy as np
 from motecast.models.arrays import Floats, Integers, Records, Singles
 from motecast.models.kernels import kernel
 from motecast.models.limits import MAX_HORIZON
-from motecast.models.streaming import features
-from motecast.models.streaming.features import AHEAD, CENTRE, FLOOR, FRAME_WIDTH, ORIGIN, SCALE, WHOLE
+from motecast.models.narrow import Narrows
+from motecast.models.streaming.frame import CENTRE, FLOOR, SCALE, WHOLE
+from motecast.models.streaming.geometry import geometry_of
 from motecast.models.streaming.outliers import offer
-from motecast.models.streaming.profiles import geometry_of
-from motecast.models.streaming.sketch import SKETCH, WORK
+from motecast.models.streaming.readings import Readings, read
+from motecast.models.streaming.sketch import SKETCH, start
 from motecast.models.training.synthetic import SyntheticSeries, draw_series
 
-ORIGINS_PER_SERIES = 20
 STEPS_PER_ORIGIN = 6
-LONG_HORIZON_SHARE = 0.2
+LONG_HORIZON_SHARE = 0.15
 
 
 class Examples(NamedTuple):
@@ -30,40 +30,45 @@ class Examples(NamedTuple):
 @kernel
 def _scan(
     sketches: Records,
-    tables: Floats,
-    geometry: Integers,
+    tables: Narrows,
+    geometries: Records,
     values: Floats,
     cutoffs: Integers,
     steps: Integers,
-    frames: Floats,
-    origins: Records,
-    aheads: Records,
-    works: Records,
+    readings: Readings,
 ) -> None:
-    sketch, work, step = sketches[0], works[0], 0
+    geometry, step = geometries[0], 0
+    start(sketches, tables, geometry, 0.0)
     for i, cutoff in enumerate(cutoffs):
         while step <= cutoff:
             if not np.isnan(values[step]):
-                offer(sketches, tables, geometry, step, step, values[step], work)
+                offer(sketches, tables, geometry, step, step, values[step], readings.work[0])
             step += 1
-        features.read_frame(sketch, frames[i])
-        features.read_origin(sketch, geometry, frames[i], origins[i], work)
-        features.read_ahead(sketch, tables, geometry, frames[i], steps[i], steps[i], aheads[i], work)
+        read(sketches[0], tables, geometry, steps[i], steps[i], readings, i)
+
+
+def readings_of(
+    values: Floats, cycles: tuple[int, ...], searches: bool, cutoffs: Integers, steps: Integers
+) -> Readings:
+    """What the network would read at each of the ascending `cutoffs`, for its `steps` [cutoff, step]."""
+    geometry, readings = geometry_of(cycles, searches), Readings.blank(*steps.shape)
+    _scan(np.zeros(1, SKETCH), np.zeros(geometry["size"][0], np.uint32), geometry, values, cutoffs, steps, readings)
+    return readings
 
 
 def _after_upsets(rng: np.random.Generator, values: Floats) -> Floats:
     """Positions shortly after moves that stand out from all before them."""
     moves = np.abs(np.diff(values, prepend=values[:1]))
     upsets = np.flatnonzero(moves[20:] > 10 * (moves.cumsum() / np.arange(1, len(moves) + 1))[19:-1]) + 20
-    return np.asarray(rng.choice(upsets, 4) + 300 ** rng.random(4) - 1) if len(upsets) else np.zeros(0)
+    return np.asarray(rng.choice(upsets, 6) + 300 ** rng.random(6) - 1) if len(upsets) else np.zeros(0)
 
 
 def _draw_cutoffs(rng: np.random.Generator, values: Floats, cycles: tuple[int, ...]) -> Integers:
     """Anywhere, but more often where evidence is thin: at the start, after a first lap, and after an upset."""
     observed = np.flatnonzero(~np.isnan(values))
-    young = min(100, len(observed)) ** rng.random(2) - 1
+    young = min(100, len(observed)) ** rng.random(3) - 1
     second_lap = [period * (0.98 + rng.random() ** 3) for period in cycles if period > 40]
-    anywhere = rng.random(ORIGINS_PER_SERIES - 4) * len(observed)
+    anywhere = rng.random(int(1.2 * np.sqrt(len(observed)))) * len(observed)
     picks = np.r_[young, second_lap, _after_upsets(rng, values[observed]), anywhere].astype(np.int64)
     return np.unique(observed[picks[(picks >= 0) & (picks < len(observed))]])
 
@@ -84,11 +89,8 @@ def examples_of(series: SyntheticSeries, rng: np.random.Generator) -> Examples:
     distances = _draw_distances(rng, len(values) - 1 - cutoffs, usual)
     steps = cutoffs[:, None] + distances
 
-    geometry, size = geometry_of(series.calendar.cycles)
-    frames = np.zeros((len(cutoffs), FRAME_WIDTH))
-    origins, aheads = np.zeros((len(cutoffs), 1), ORIGIN), np.zeros(steps.shape, AHEAD)
-    sketch, work = np.zeros(1, SKETCH), np.zeros(1, WORK)
-    _scan(sketch, np.zeros(size), geometry, values, cutoffs, steps, frames, origins.ravel(), aheads, work)
+    readings = readings_of(values, series.calendar.cycles, not series.calendar.is_declared, cutoffs, steps)
+    frames = readings.frames
 
     def framed(raw: Floats) -> Singles:
         return ((raw - frames[:, [CENTRE]]) / frames[:, [SCALE]]).clip(-1e5, 1e5).astype(np.float32)
@@ -98,10 +100,12 @@ def examples_of(series: SyntheticSeries, rng: np.random.Generator) -> Examples:
     floor = frames[:, [FLOOR]] - blur / 2
     target = framed(values[steps] + blur * (rng.random(steps.shape) - 0.5))
     target[series.is_misread[steps] | ((cutoffs[:, None] < series.breaks_at) & (steps >= series.breaks_at))] = np.nan
-    ahead = aheads.view(np.float32).reshape(*steps.shape, features.AHEAD_WIDTH)
-    return Examples(origins.view(np.float32), ahead, distances.astype(np.float32), target, framed(floor)[:, 0])
+    return Examples(*readings.features(), distances.astype(np.float32), target, framed(floor)[:, 0])
 
 
-def draw_examples(rng: np.random.Generator, series: int) -> Examples:
-    parts = [examples_of(draw_series(rng), rng) for _ in range(series)]
+def draw_examples(rng: np.random.Generator, fewest: int) -> Examples:
+    parts, count = list[Examples](), 0
+    while count < fewest:
+        parts.append(examples_of(draw_series(rng), rng))
+        count += len(parts[-1].origin)
     return Examples(*(np.concatenate(column) for column in zip(*parts, strict=True)))

@@ -10,22 +10,21 @@ from torch import Tensor, nn
 
 from motecast.models.folders import save_model
 from motecast.models.noise import DECAYS
-from motecast.models.streaming.knots import KNOT_SCORES, local_spread, score_of
+from motecast.models.streaming.knots import KNOT_SCORES, local_spread, scores_of
 from motecast.models.streaming.network import StreamingNetwork
 from motecast.models.training.checkpoints import Checkpoint
 from motecast.models.training.examples import draw_examples
 
 # Training goes in rounds of fresh series, so memory stays flat and nothing is seen often enough to overfit.
-STEPS_PER_ROUND = 500
-PASSES_PER_ROUND = 4
-EXAMPLES_PER_SERIES = 19
-PEAK_RATE = 2e-3
+STEPS_PER_ROUND = 200
+PASSES_PER_ROUND = 2
+PEAK_RATE = 2.5e-3
 
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 24_000
-    batch_size: int = 512
+    steps: int = 30_000
+    batch_size: int = 768
     width: int = 128
     seed: int = 0
 
@@ -75,7 +74,12 @@ def _train_step(network: StreamingNetwork, batch: list[Tensor]) -> Tensor:
     with torch.autocast(origin.device.type, torch.bfloat16, enabled=_has_fast_bfloat16(origin.device)):
         quantiles, response = network(origin, ahead)
     loss = quantile_loss(quantiles, target, floor)
-    scores = score_of(quantiles.detach(), target.nan_to_num()[..., None])[..., 0].clamp(-3.2, 3.2)
+    # The response has few parameters, so a part of the batch is enough for it.
+    quantiles, response, distance, target, floor = (
+        part[: len(origin) // 4 + 1] for part in (quantiles.detach(), response, distance, target, floor)
+    )
+    flat = scores_of(quantiles.flatten(0, 1).cpu().numpy(), target.nan_to_num().flatten().cpu().numpy())
+    scores = torch.from_numpy(flat).to(target.device).view_as(target).clamp(-3.2, 3.2)
     usable = target > floor[:, None]
     torch.autograd.backward(loss + 0.02 * correlation_loss(response, distance, scores, usable))
     nn.utils.clip_grad_norm_(network.parameters(), 0.3)
@@ -110,8 +114,8 @@ def pretrain_streaming(
     done = (checkpoint.restore() or {"steps": 0})["steps"]
     while done < recipe.steps:
         rng, steps = np.random.default_rng([recipe.seed, done]), min(STEPS_PER_ROUND, recipe.steps - done)
-        series = steps * recipe.batch_size // (PASSES_PER_ROUND * EXAMPLES_PER_SERIES) + 1
-        examples = [torch.from_numpy(column).to(device) for column in draw_examples(rng, series)]
+        fewest = steps * recipe.batch_size // PASSES_PER_ROUND
+        examples = [torch.from_numpy(column).to(device) for column in draw_examples(rng, max(fewest, 1))]
         order = np.concatenate([rng.permutation(len(examples[0])) for _ in range(PASSES_PER_ROUND + 1)])
         total = torch.zeros((), device=device)
         for count, rows in enumerate(np.resize(order, (steps, recipe.batch_size)), start=1):

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from motecast.models import filter
 from motecast.models.folders import SavedModel
-from motecast.models.forecaster import BAND_LEVELS, Belief, Future, Observations, Shape, State, Updated
+from motecast.models.forecaster import BAND_LEVELS, Batch, Belief, Forecaster, Future, Observations, Shape, State
 from motecast.models.windowed.design import Design, check_fit
 from motecast.models.windowed.memory import LAYOUT, blank_buffer, fresh_particles, memory_of
 from motecast.models.windowed.network import WindowedNetwork
@@ -32,7 +32,7 @@ class Weights(torch.nn.Module):
         return self.prior.for_filter() if adapts else static_priors(*self.prior.log_walk_variance.shape)
 
 
-class WindowedForecaster:
+class WindowedForecaster(Forecaster):
     def __init__(self, saved: SavedModel, device: torch.device) -> None:
         self.fingerprint = f"{saved.fingerprint}.{LAYOUT}"
         self.device = device
@@ -52,23 +52,21 @@ class WindowedForecaster:
         return State(shape, buffer)
 
     @torch.inference_mode()
-    def update(self, states: Sequence[State], observations: Sequence[Observations]) -> list[Updated]:
-        updated = [Updated.blank(state, observed.values) for state, observed in zip(states, observations, strict=True)]
-        if not any(len(observed.steps) for observed in observations):
-            return updated
-        memories = [memory_of(self.design, each.state.buffer) for each in updated]
+    def advance(self, shape: Shape, batch: Batch) -> None:
+        if not len(due := np.flatnonzero(batch.spans[:, 1] > batch.spans[:, 0])):
+            return
+        memories = [memory_of(self.design, batch.buffers[series]) for series in due]
+        observations = [batch.observed.part(slice(*batch.spans[series])) for series in due]
         tape = Tape.joined(
-            [
-                Tape.read(self.design, memory, state.shape, observed)
-                for memory, state, observed in zip(memories, states, observations, strict=True)
-            ]
+            [Tape.read(self.design, memory, shape, each) for memory, each in zip(memories, observations, strict=True)]
         )
         features, innovations, means, deviations = self.network.evidence(tape, np.arange(len(tape.places)))
         # A surprise is measured on the value as it came, however wild.
         values = np.concatenate([observed.values for observed in observations])
         framed = np.where(tape.frames[:, COUNT] >= FEWEST_VALUES, (values - tape.centres) / tape.spreads, np.nan)
         misses, end = (framed.T - means) / deviations, 0
-        for memory, (_, surprises, bands, _) in zip(memories, updated, strict=True):
+        for series, memory in zip(due, memories, strict=True):
+            surprises, bands = (part[slice(*batch.spans[series])] for part in (batch.surprises, batch.bands))
             span = slice(end, end := end + len(surprises))
             for i, prior in enumerate(self.priors):
                 seen = track(memory.particles[i], prior, features[i, span], innovations[i, span], tape.elapsed[span])
@@ -78,7 +76,7 @@ class WindowedForecaster:
                 bands[:, i] = tape.centres[span, i, None] + tape.spreads[span, i, None] * framed_bands
             bands[np.isnan(surprises)] = np.nan
             surprises[np.isnan(surprises)] = 0.0
-        return updated
+            batch.change_probabilities[series] = max(map(filter.change_probability_of, memory.particles))
 
     @torch.inference_mode()
     def paths(self, states: Sequence[State], futures: Sequence[Future]) -> Tensor:

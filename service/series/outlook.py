@@ -9,7 +9,7 @@ from torch import Tensor
 
 from motecast.models.drift.monitored import Monitored
 from motecast.models.errors import ModelError
-from motecast.models.forecaster import Forecaster, Future
+from motecast.models.forecaster import Forecaster, Future, Shape
 from motecast.service.catalogue import Catalogue
 from motecast.service.errors import InvalidError, MotecastError, NotReadyError, TooLargeError
 from motecast.service.limits import MAX_FORECAST_NUMBERS, MAX_FORECAST_STEPS, MAX_SERIES_FORECAST_STEPS
@@ -96,7 +96,7 @@ def answer_all(
 ) -> list[Answer | MotecastError]:
     """Answer each question about its series. One that cannot be answered costs no other."""
     answers: dict[int, Answer | MotecastError] = {}
-    alike = defaultdict[tuple[Monitored, int, int], list[_Ready]](list)
+    alike = defaultdict[tuple[Monitored, int, Shape], list[_Ready]](list)
     for position, (series, question) in enumerate(asked):
         try:
             _check_ready(series)
@@ -107,9 +107,9 @@ def answer_all(
             answers[position] = error
         else:
             ready = _Ready(position, span, future, notes + _caveats(series, len(span.steps)))
-            alike[model, len(span.steps), len(series.definition.shape.targets)].append(ready)
-    for (model, horizon, targets), group in alike.items():
-        size = max(_STEPS_PER_CALL[catalogue.device.type] // (horizon * targets), 1)
+            alike[model, len(span.steps), series.definition.shape].append(ready)
+    for (model, horizon, shape), group in alike.items():
+        size = max(_STEPS_PER_CALL[catalogue.device.type] // (horizon * len(shape.targets)), 1)
         for start in range(0, len(group), size):
             answers |= _answer_batch(model, group[start : start + size], asked, now)
     return [answers[position] for position in range(len(asked))]

@@ -65,6 +65,7 @@ class Definition:
             ),
             baselines=tuple(sorted(f"{column.name}={column.baseline}" for column in self.columns if column.levels)),
             signed=settings.lower is not None and settings.lower < 0,
+            searches=settings.cycles is None,
         )
 
     def basis(self) -> dict[str, object]:

@@ -11,7 +11,7 @@ from motecast.service.series.rows import MERGED, Rows
 from motecast.service.series.stepping import LONGEST_ZERO_RUN, RATE, rules_of
 
 KEPT_STEPS = 2048
-BLOCK = 1024  # the snapshot advances this many steps at a time
+BLOCK = 256  # the snapshot advances this many steps at a time
 
 # Once a log has this many rows, those of older steps are merged. The newest steps keep theirs: up to 48 steps
 # while that takes no more than the larger number of rows, and two whatever it takes.

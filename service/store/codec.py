@@ -1,8 +1,8 @@
 """The stored form of the parts of a series. docs/architecture.md describes it."""
 
-import zlib
 from functools import lru_cache
 
+import cramjam
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
@@ -46,20 +46,29 @@ def encode_progress(progress: Progress | None) -> bytes:
     return b"".join(part.data for part in _progress_parts(progress))
 
 
+def _compressed(words: bytes) -> bytes:
+    """The first bytes of all words, then the second, and so on: like bytes compress far better together."""
+    planes = np.frombuffer(words, np.uint8).reshape(-1, 8).T.tobytes()
+    return bytes(cramjam.zstd.compress(planes, level=1))
+
+
+def _decompressed(content: bytes) -> bytes:
+    return np.frombuffer(bytes(cramjam.zstd.decompress(content)), np.uint8).reshape(8, -1).T.tobytes()
+
+
 def encode_log(log: Log) -> tuple[bytes, bytes]:
     """The rows, column by column with stamps as differences, and the snapshot; both compressed."""
     columns = log.rows.table.T.copy()
     columns[0, 1:] = np.diff(columns[0])
-    snapshot = b"".join(part.data for part in _progress_parts(log.snapshot))
-    return zlib.compress(columns.tobytes(), 1), zlib.compress(snapshot, 1)
+    return _compressed(columns.tobytes()), _compressed(encode_progress(log.snapshot))
 
 
 def decode_log(definition: Definition, archive: bytes, snapshot: bytes, tail: bytes) -> Log:
     width = len(definition.columns)
-    table = np.frombuffer(zlib.decompress(archive), np.int64).reshape(2 + width, -1).T.copy()
+    table = np.frombuffer(_decompressed(archive), np.int64).reshape(2 + width, -1).T.copy()
     table[:, 0] = table[:, 0].cumsum()
     rows = Rows.joined([Rows(table), Rows.from_bytes(tail, width)])
-    return Log(rows, decode_progress(zlib.decompress(snapshot), 0, definition))
+    return Log(rows, decode_progress(_decompressed(snapshot), 0, definition))
 
 
 @kernel

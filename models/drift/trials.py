@@ -1,0 +1,47 @@
+"""Trial forecasts: made now and then for the track record, and scored as their values arrive."""
+
+import numpy as np
+
+from motecast.models.arrays import Floats, Integers
+from motecast.models.drift.watch import HIGH, TRIALS, WatchLayout, naive_forecast, watch_in
+from motecast.models.forecaster import Batch
+from motecast.models.kernels import kernel
+
+_HORIZONS_BETWEEN = 4
+_FEWEST_VALUES = 30
+
+
+@kernel
+def plan_turn(batch: Batch, layout: WatchLayout, spans: Integers, is_first: bool) -> tuple[Integers, bool]:
+    """Move `spans` on to each series' observations up to its next trial. Of a long history, only the trials that the
+    record keeps are made. Returns the series with a trial due before those, and whether this turn is the last."""
+    steps, due, count, is_last = batch.observed.steps, np.empty(len(spans), np.int64), 0, True
+    for series in range(len(spans)):
+        watch, end = watch_in(batch.buffers[series], layout), batch.spans[series, 1]
+        start, stop = batch.spans[series, 0] if is_first else spans[series, 1], end
+        interval, later = _HORIZONS_BETWEEN * watch.trial.shape[1], 0
+        for t in range(end - 1, start, -1):
+            if steps[t] // interval != steps[t - 1] // interval:
+                stop, later = t, later + 1
+                if later == TRIALS:
+                    break
+        spans[series, 0], spans[series, 1], is_last = start, stop, is_last and stop == end
+        is_due = start < end and later < TRIALS and steps[start] // interval != watch.series[0].step // interval
+        for target in range(len(watch.targets)):
+            is_due = is_due and watch.channels[target].count >= _FEWEST_VALUES
+        due[count], count = series, count + is_due
+    return due[:count], is_last
+
+
+@kernel
+def begin(buffer: Floats, layout: WatchLayout, step: int, clock: int, bands: Floats) -> None:
+    """Start the trial of `bands` [target, level, step], whose first step is the given one."""
+    watch = watch_in(buffer, layout)
+    series = watch.series[0]
+    series.trials, series.trial_from = series.trials + 1, step
+    for target in range(len(watch.targets)):
+        watch.trial_sums[series.trials % TRIALS, target] = 0.0
+        for ahead in range(watch.trial.shape[1]):
+            for level in range(HIGH + 1):
+                watch.trial[target, ahead, level] = bands[target, level, ahead]
+            watch.trial[target, ahead, HIGH + 1] = naive_forecast(watch, target, clock + ahead)
