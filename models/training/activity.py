@@ -43,12 +43,14 @@ def _weeks(dice: Dice, floor: float) -> Floats:
 
 
 def _days_off(dice: Dice, days: int) -> Floats:
-    """How much like a Sunday each date is: holidays, the days beside them, and a few slack weeks."""
-    holidays = (dice.rng.random(days) < dice.uniform(0, 0.04)) * dice.rng.uniform(0.5, 1.2, days)
-    off = np.convolve(holidays, [dice.uniform(0, 0.3), 1, dice.uniform(0, 0.4)])[1:-1]
-    for start in np.flatnonzero(dice.rng.random(days) < 1 / 150):
-        off[start : start + int(dice.size(3, 16))] += dice.uniform(0.1, 0.7)
-    return np.asarray(off.clip(max=1.2))
+    """How much like a Sunday each date is: holidays, the days beside them, and slack weeks, in which they gather."""
+    odds, slack = np.full(days, dice.uniform(0, 0.03)), np.zeros(days)
+    for start in np.flatnonzero(dice.rng.random(days) < 1 / 100):
+        season = slice(start, start + int(dice.size(3, 18)))
+        odds[season], slack[season] = dice.uniform(0.05, 0.4), dice.uniform(0.1, 0.7)
+    holidays = (dice.rng.random(days) < odds) * dice.rng.uniform(0.5, 1.4, days)
+    off = slack + np.convolve(holidays, [dice.uniform(0, 0.4), 1, dice.uniform(0, 0.6)])[1:-1]
+    return np.asarray(off.clip(max=1.8))
 
 
 def _within_days(dice: Dice, day: int, floor: float) -> Floats:
@@ -65,7 +67,9 @@ def _within_days(dice: Dice, day: int, floor: float) -> Floats:
         return np.asarray(first + era * (second - first))
 
     usual, off = course(date % 7), _days_off(dice, date[-1] + 1)[date]
-    values = usual + off * (course(_SUNDAY) - usual - (1 - floor) * dice.uniform(0, 0.4))
+    # The nights around a holiday are late ones, as on a Saturday.
+    values = usual + np.minimum(off, 1) * (course(_SATURDAY + dice.chance(0.5)) - usual)
+    values -= off * (1 - floor) * dice.uniform(0, 0.45)
     return np.asarray(gaussian_filter1d(values, 0.1 + min(day / 150, 5)))
 
 
@@ -73,9 +77,11 @@ def _by_days(dice: Dice, floor: float) -> Floats:
     week = np.log(np.exp(_weeks(dice, floor)[0]).mean(1))
     usual, date = week[(np.arange(dice.length) + dice.rng.integers(7)) % 7], dice.time + dice.rng.integers(365)
     # Some holidays keep their date, and some their weekday.
-    off = sum(_days_off(dice, 366)[(date % year).astype(np.int64)] for year in (365.25, 364 + dice.chance(0.5)))
+    off = np.sum([_days_off(dice, 366)[(date % year).astype(int)] for year in (365.25, 364 + dice.chance(0.5))], 0)
     season = dice.size(0.01, 0.4) * dice.living_cycle(365.25) * dice.chance(0.8)
-    return np.asarray(usual + 0.7 * off * (week[_SUNDAY] - usual - dice.uniform(0, 0.5)) + (1 - floor) * season)
+    return np.asarray(
+        usual + 0.6 * off.clip(max=2) * (week[_SUNDAY] - usual - dice.uniform(0, 0.5)) + (1 - floor) * season
+    )
 
 
 def draw_activity(dice: Dice, calendar: Calendar) -> Floats:
@@ -93,8 +99,8 @@ def draw_activity(dice: Dice, calendar: Calendar) -> Floats:
     values = values + unrest * (1 - floor) ** 0.5 * noise
     if dice.chance(0.6):
         values += (1 - floor) * dice.size(0.1, 1) * np.minimum(draw_episodes(dice, calendar), 1)
-    if dice.chance(0.15):
-        values += np.cumsum(dice.events(day * dice.size(20, 200)) * dice.normal()) * dice.size(0.05, 0.5)
+    if dice.chance(0.25):
+        values += np.cumsum(dice.events(dice.length / dice.size(1, 5)) * dice.normal()) * dice.size(0.05, 0.8)
     values = np.exp((values - np.median(values)).clip(-12, 6))
     if dice.chance(0.55):
         return np.asarray(dice.rng.poisson(values * dice.size(3, 30_000)), np.float64)

@@ -50,8 +50,9 @@ _DECLARED_SHARE = 0.03
 def draw_calendar(rng: np.random.Generator) -> Calendar:
     """A calendar that a step implies, or now and then up to three cycles that a user declared."""
     if rng.random() < _DECLARED_SHARE:
-        cycles = sorted({int(2 * 300 ** rng.random()) for _ in range(rng.choice([1, 1, 2, 3]))})
-        return Calendar(tuple(cycles), 3000, 64, 0.95, is_declared=True)
+        longest = 300 if rng.random() < 0.85 else 3000
+        cycles = sorted({int(2 * longest ** rng.random()) for _ in range(rng.choice([1, 1, 2, 3]))})
+        return Calendar(tuple(cycles), max(3000, 5 * cycles[-1]), max(64, cycles[0] // 4), 0.95, is_declared=True)
     shares = np.array([share / np.sqrt(calendar.length) for calendar, share in _SHARES.items()])
     return list(_SHARES)[rng.choice(len(shares), p=shares / shares.sum())]
 

@@ -11,7 +11,7 @@ from motecast.models.training.shapes import Dice, decayed
 def draw_economy(dice: Dice, calendar: Calendar) -> Floats:
     """For a calendar whose main cycle is the year, or which has none."""
     year = calendar.main or 1
-    pace, unrest = dice.size(0.01, 0.12) / year, np.exp(dice.size(0.1, 0.6) * dice.swell(year * dice.size(2, 10)))
+    pace, unrest = dice.size(0.01, 0.12) / year, np.exp(dice.size(0.15, 0.8) * dice.swell(year * dice.size(2, 10)))
     growth = dice.rng.normal(0.6, 0.8) + dice.size(0.2, 1.2) * dice.swell(year * dice.size(4, 30))
     growth += dice.size(0.2, 1.5) * dice.wander(year * dice.size(0.3, 3), dice.shocks())
     steps = dice.size(0.05, 1.5) * np.sqrt(year) * dice.shocks() * unrest

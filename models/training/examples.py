@@ -13,6 +13,8 @@ from motecast.models.streaming.geometry import geometry_of
 from motecast.models.streaming.outliers import offer
 from motecast.models.streaming.readings import Readings, read
 from motecast.models.streaming.sketch import SKETCH, start
+from motecast.models.training.calendars import Calendar
+from motecast.models.training.shapes import decayed
 from motecast.models.training.synthetic import SyntheticSeries, draw_series
 
 STEPS_PER_ORIGIN = 6
@@ -56,20 +58,25 @@ def readings_of(
     return readings
 
 
-def _after_upsets(rng: np.random.Generator, values: Floats) -> Floats:
-    """Positions shortly after moves that stand out from all before them."""
-    moves = np.abs(np.diff(values, prepend=values[:1]))
-    upsets = np.flatnonzero(moves[20:] > 10 * (moves.cumsum() / np.arange(1, len(moves) + 1))[19:-1]) + 20
-    return np.asarray(rng.choice(upsets, 6) + 300 ** rng.random(6) - 1) if len(upsets) else np.zeros(0)
+def _after_upsets(rng: np.random.Generator, values: Floats, lap: int, count: int) -> Floats:
+    """Positions shortly after a move, or a departure from a lap before, that stands out from all before it."""
+    picks = []
+    for lag, keep, factor in ((1, 0.0, 7), (lap, 0.7, 3.5)):
+        misses = np.abs(decayed(values[lag:] - values[:-lag], keep))
+        usual = misses.cumsum() / np.arange(1, len(misses) + 1)
+        if len(upsets := np.flatnonzero(misses[20:] > factor * usual[19:-1]) + 20 + lag):
+            picks += list(rng.choice(upsets, count) + (300 if lag == 1 else 30) ** rng.random(count) - 1)
+    return np.array(picks)
 
 
-def _draw_cutoffs(rng: np.random.Generator, values: Floats, cycles: tuple[int, ...]) -> Integers:
-    """Anywhere, but more often where evidence is thin: at the start, after a first lap, and after an upset."""
+def _draw_cutoffs(rng: np.random.Generator, values: Floats, calendar: Calendar) -> Integers:
+    """Anywhere, but more often where evidence is thin: early on, after a first lap, and after an upset."""
     observed = np.flatnonzero(~np.isnan(values))
-    young = min(100, len(observed)) ** rng.random(3) - 1
-    second_lap = [period * (0.98 + rng.random() ** 3) for period in cycles if period > 40]
-    anywhere = rng.random(int(1.2 * np.sqrt(len(observed)))) * len(observed)
-    picks = np.r_[young, second_lap, _after_upsets(rng, values[observed]), anywhere].astype(np.int64)
+    count = int(np.sqrt(len(observed)))
+    young = np.r_[min(100, len(observed)) ** rng.random(2) - 1, len(observed) / 30 ** rng.random(count // 4)]
+    second_lap = [period * (0.98 + rng.random() ** 2) for period in 2 * calendar.cycles if period > 40]
+    upset = _after_upsets(rng, values[observed], calendar.main * (7 if calendar.day else 1) or 8, 2 + count // 8)
+    picks = np.r_[young, second_lap, upset, rng.random(count * 4 // 5) * len(observed)].astype(np.int64)
     return np.unique(observed[picks[(picks >= 0) & (picks < len(observed))]])
 
 
@@ -85,7 +92,7 @@ def _draw_distances(rng: np.random.Generator, room: Integers, usual: int) -> Int
 
 def examples_of(series: SyntheticSeries, rng: np.random.Generator) -> Examples:
     values, usual = series.values, series.calendar.horizon
-    cutoffs = _draw_cutoffs(rng, values[: -min(usual, len(values) // 4)], series.calendar.cycles)
+    cutoffs = _draw_cutoffs(rng, values[: -min(usual, len(values) // 4)], series.calendar)
     distances = _draw_distances(rng, len(values) - 1 - cutoffs, usual)
     steps = cutoffs[:, None] + distances
 

@@ -39,9 +39,11 @@ def draw_weather(dice: Dice, day: int) -> Floats:
 
 def draw_waves(dice: Dice, period: float) -> Floats:
     """A wave in each lap, early or late and high or low, which grows and fades by a factor each step."""
-    lateness, width, power = dice.size(0.01, 0.12), dice.size(0.04, 0.2), dice.uniform(1, 2)
+    lateness, width, power = dice.size(0.01, 0.12), dice.size(0.03, 0.2), dice.uniform(1, 2)
     unevenness, skew, waves = dice.uniform(0.1, 0.7), dice.size(0.8, 2), np.zeros(dice.length)
-    for lap in np.arange(-1, dice.length / period + 1) + dice.rng.random():
+    laps = np.arange(-1, dice.length / period + 1) + dice.rng.random()
+    out_of_season = (laps + dice.rng.random(len(laps)))[dice.rng.random(len(laps)) < dice.uniform(0, 0.4)]
+    for lap in (*laps, *out_of_season):
         peak = period * (lap + lateness * dice.rng.standard_t(4))
         span = slice(max(int(peak - period), 0), max(int(peak + period), 0))
         away = (dice.time[span] - peak) / (period * width * dice.size(0.7, 1.4))
@@ -49,7 +51,7 @@ def draw_waves(dice: Dice, period: float) -> Floats:
             unevenness * dice.rng.standard_normal() - np.abs(np.where(away > 0, away / skew, away)) ** power
         )
     base = dice.size(0.02, 1) * np.exp(dice.size(0.05, 0.6) * np.sin(2 * np.pi * dice.time / period))
-    noise = _smooth(dice, period * dice.size(0.05, 0.5), period * dice.size(0.005, 0.06)) * dice.size(0.05, 0.4)
+    noise = _smooth(dice, period * dice.size(0.05, 0.5), period * dice.size(0.005, 0.06)) * dice.size(0.08, 0.55)
     noise += dice.size(0.01, 0.15) * dice.shocks() + dice.size(0.03, 0.7) * dice.swell(period * dice.size(2, 15))
     values = (base + waves) * np.exp(noise.clip(-5, 5))
     return np.asarray(dice.rng.poisson(values * dice.size(30, 1e5)) if dice.chance(0.5) else values, np.float64)

@@ -33,7 +33,7 @@ def draw_series(rng: np.random.Generator) -> SyntheticSeries:
     dice = Dice(rng, length)
     if dice.chance(0.09):
         values = _independent(dice)
-    elif dice.chance(0.5 if kind < 0.06 else 0.13):
+    elif dice.chance(0.5 if kind < 0.06 else 0.16):
         values = _plain(dice, calendar)
     else:
         values = _lifelike(dice, calendar)
@@ -75,10 +75,15 @@ def _independent(dice: Dice) -> Floats:
     return np.asarray(np.rint(values) if dice.chance(0.25) else values)
 
 
+def _lasting_shifts(dice: Dice) -> Floats:
+    """A few steps up or down, of about unit size."""
+    return np.cumsum(dice.events(dice.length / dice.size(1, 5)) * np.sign(dice.normal()) * np.exp(0.4 * dice.normal()))
+
+
 def _plain(dice: Dice, calendar: Calendar) -> Floats:
     """A textbook process, which must be forecast as the textbook would."""
     kind, noise = dice.rng.random(), dice.normal() if dice.chance(0.7) else dice.shocks()
-    season = dice.repeated(calendar.main, dice.time) if calendar.main and dice.chance(0.25) else 0 * noise
+    season = dice.repeated(calendar.main, dice.time) if calendar.main and dice.chance(0.35) else 0 * noise
     if kind < 0.1:
         mean = dice.size(0.03, 50) * np.exp(dice.size(0.1, 1) * season.clip(-3, 3))
         lumps = 1 if dice.chance(0.7) else dice.rng.geometric(dice.size(0.05, 0.8), dice.length)
@@ -102,13 +107,21 @@ def _plain(dice: Dice, calendar: Calendar) -> Floats:
         if dice.chance(0.3):
             slope *= dice.regimes(dice.length / dice.size(1, 4), dice.rng.uniform(-0.5, 1.5, 8))
         values = np.cumsum(slope) + decayed(noise, dice.uniform(0, 0.9) * dice.chance(0.4))
-    values = values + season * dice.size(0.5, 100 if dice.chance(0.8) else 1e5)
-    if dice.chance(0.2):  # a cycle that the model is not told of, though one that it is told of may hold it
+    is_after = dice.time >= dice.rng.integers(dice.length)
+    if dice.chance(0.15):
+        values = np.where(is_after, decayed(noise, dice.uniform(-0.9, 0.95)) + np.median(values), values)
+    elif season.any() and dice.chance(0.35):
+        changed = dice.repeated(calendar.main, dice.time) if dice.chance(0.5) else season * dice.size(0.3, 3)
+        season = np.where(is_after, changed, season)
+    values = values + season * dice.size(0.5, 100 if dice.chance(0.85) else 1e5)
+    if dice.chance(
+        0.1 if season.any() else 0.4
+    ):  # a cycle that the model is not told of, though one that it is told of may hold it
         parts = [n for n in range(2, 25) if calendar.main % n == 0 and calendar.main >= 3 * n]
         period = calendar.main / dice.rng.choice(parts) if parts and dice.chance(0.3) else dice.odd_period()
-        values += dice.repeated(period, dice.time) * dice.size(0.5, 100)
-    if dice.chance(0.1):
-        values += np.cumsum(dice.events(dice.size(100, 1000)) * dice.normal()) * dice.size(2, 100)
+        values += dice.repeated(period, dice.time) * dice.size(0.5, 300)
+    if dice.chance(0.35):
+        values += _lasting_shifts(dice) * dice.size(2, 15 if dice.chance(0.8) else 100)
     return np.asarray(values - values.min() + dice.size(1, 1e4) if dice.chance(0.6) else values)
 
 
@@ -137,7 +150,9 @@ def _level(dice: Dice, volatility: Floats, calendar: Calendar) -> Floats:
         level += decayed(dice.shocks() * volatility, keep) * dice.size(0.02, 1.5)
     if dice.chance(0.15 if calendar.day else 0.5):
         level += np.cumsum(dice.wander(dice.size(20, 3000))) * dice.size(0.002, 0.03 if calendar.day else 0.6)
-    if dice.chance(0.35):
+    if dice.chance(0.2):
+        level += _lasting_shifts(dice) * dice.size(2, 20)
+    if dice.chance(0.3):
         jumps = dice.events(dice.size(100, 2000)) * dice.shocks() * dice.size(1, 20)
         level += decayed(jumps, 1.0 if dice.chance(0.5) else np.exp(-1 / dice.size(5, 200)))
     return level
@@ -154,7 +169,7 @@ def _composite(dice: Dice, calendar: Calendar) -> Floats:
     values = season + noise + _level(dice, volatility, calendar)
     if dice.chance(0.3 if calendar.main == 5 else 0.05):  # a price
         values = np.cumsum(dice.shocks() * volatility + dice.rng.normal(0, 0.02)) + 0.05 * noise
-    elif dice.chance(0.4):
+    elif dice.chance(0.3):
         values += draw_episodes(dice, calendar) * dice.size(1, 8) * (noise.std() + 0.2 * season.std())
     if dice.chance(0.04):  # its cycles change shape part-way
         values += (dice.time >= dice.rng.integers(dice.length)) * (draw_season(dice, calendar) - season)
