@@ -98,7 +98,7 @@ def absorb_into_cycle(
     cycle: Record, sketch: Record, tables: Narrows, kept: int, clock: int, value: float, work: Record
 ) -> None:
     """Score the cycle's views against `value`, then add it to its cell."""
-    phase, anchor, miss = profiles.phase_of(cycle, clock), sketch.history.anchor, sketch.unit
+    phase, anchor, miss = profiles.phase_of(cycle, clock), sketch.history.anchor, sketch.plain_miss
     if cycle.open_count and cycle.open_phase != phase:
         _close_cell(cycle, tables, anchor)
     if profiles.read_views(cycle, sketch.history, tables, kept, clock, work):

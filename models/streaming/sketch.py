@@ -42,6 +42,7 @@ SKETCH = np.dtype(
         ("held_value", "f8"),  # the newest value held back as wild, and how many came in a row
         ("held_count", "f8"),
         ("unit", "f8"),  # of the statistics in single precision
+        ("plain_miss", "f8"),  # the usual miss without any cycle, which a new cell starts from
         ("cushion", "f8"),  # a small value for this series, which keeps ratios from exploding near zero
         ("level", "f8", LEVELS),
         ("level_error", "f8", (LEVELS, 2)),
@@ -188,6 +189,7 @@ def _absorb_into_cycles(
     sketch: Record, tables: Narrows, geometry: Record, clock: int, value: float, work: Record
 ) -> None:
     old_unit, sketch.unit = sketch.unit, _scale_of(sketch)
+    sketch.plain_miss = sketch.level_error[SCALE_LEVEL, SLOW_ERROR]
     sketch.cushion = 0.1 * abs(sketch.level[RESTING_LEVEL]) + 0.1 * sketch.unit
     _keep_anchor(sketch, tables, geometry, value)
     for slot in range(SLOTS):
