@@ -65,3 +65,11 @@ def true_loss(draw: Draw, horizon: int, stride: int, levels: np.ndarray = DECILE
 def model_loss(model: Forecaster, draw: Draw, horizon: int, stride: int, levels: np.ndarray = DECILES) -> float:
     starts, actual = windows_of(draw, horizon, stride)
     return pinball(summarise(rolling_paths(model, draw.values, starts, horizon), levels).quantiles, actual, levels)
+
+
+def quantiles_after(
+    model: Forecaster, contexts: Sequence[np.ndarray], horizon: int, cycles: tuple[int, ...] = HOURLY
+) -> np.ndarray:
+    """Deciles [context, step, decile], each from its context alone."""
+    paths = torch.cat([rolling_paths(model, context, [len(context)], horizon, cycles) for context in contexts])
+    return summarise(paths[:, 0], DECILES).quantiles.swapaxes(1, 2)

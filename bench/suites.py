@@ -52,10 +52,10 @@ def tasks_of(suite: str) -> list[Task]:
     ]
 
 
-def over_http(client: httpx.Client, task: Task) -> tuple[np.ndarray, float]:
-    """Post each series up to each window and forecast it. Returns the quantiles, and how often the 80%
-    interval of the window's total held."""
-    horizon, quantiles, totals_held = task.settings["horizon"], [], []
+def over_http(client: httpx.Client, task: Task) -> tuple[np.ndarray, float, float]:
+    """Post each series up to each window and forecast it. Returns the deciles, how often the 98% interval held, and
+    how often the 80% interval of the window's total did."""
+    horizon, quantiles, held, totals_held = task.settings["horizon"], [], [], []
     times = task.table.index.strftime("%Y-%m-%dT%H:%M:%S").tolist()
     for name, column in task.table.items():
         url, seen = f"/v1/series/{task.name}.{name}", int(column.notna().argmax())
@@ -69,10 +69,14 @@ def over_http(client: httpx.Client, task: Task) -> tuple[np.ndarray, float]:
             answer = client.post(f"{url}/forecast", json=body).raise_for_status().json()
             assert [time[:19] for time in answer["t"]] == times[start : start + horizon]
             quantiles.append(np.array(list(answer["quantiles"].values())).T)
+            wide = client.post(f"{url}/forecast", json=body | {"quantiles": [0.01, 0.99]}).json()["quantiles"]
+            window = column.iloc[start : start + horizon]
+            held += window.between(np.array(wide["0.01"]), np.array(wide["0.99"]))[window.notna()].tolist()
             total = client.post(f"{url}/forecast", json=body | {"aggregate": "sum"}).json()["quantiles"]
-            if np.isfinite(actual := column.iloc[start : start + horizon].sum(skipna=False)):
+            if np.isfinite(actual := window.sum(skipna=False)):
                 totals_held.append(total["0.1"][0] <= actual <= total["0.9"][0])
-    return np.reshape(quantiles, (task.table.shape[1], len(task.starts), horizon, -1)), float(np.mean(totals_held))
+    deciles = np.reshape(quantiles, (task.table.shape[1], len(task.starts), horizon, -1))
+    return deciles, float(np.mean(held)), float(np.mean(totals_held))
 
 
 def by_arrays(model: Forecaster, task: Task) -> np.ndarray:

@@ -23,16 +23,16 @@ def main(suite: str = "suite") -> None:
     tasks, rows, differences = tasks_of(suite), [], []
     with tempfile.TemporaryDirectory() as folder, motecast_server("--data-dir", folder) as server:
         for task in tasks:
-            quantiles, total_coverage = over_http(server.client, task)
+            quantiles, *coverages = over_http(server.client, task)
             widths = (quantiles[..., -1:] - quantiles[..., :1]).mean(axis=2, keepdims=True)
             differences.append((np.abs(by_backtest(task, Path(folder)) - quantiles) / (widths + 1e-12)).ravel())
             loss, coverage = task.score(quantiles)
             ratios = [loss / other for other in (*task.peers.values(), _static_loss(task))]
-            rows.append([task.name, loss, *ratios, coverage, total_coverage])
+            rows.append([task.name, loss, *ratios, coverage, *coverages])
     columns = list(zip(*rows, strict=True))
-    rows.append(["**all**", "", *map(geometric_mean, columns[2:-2]), *(float(np.mean(each)) for each in columns[-2:])])
+    rows.append(["**all**", "", *map(geometric_mean, columns[2:-3]), *(float(np.mean(each)) for each in columns[-3:])])
     peers = [f"÷ {peer}" for peer in tasks[0].peers]
-    print_table(["Task", "Loss", *peers, "÷ χ = 0", "80% coverage", "of the total"], rows)
+    print_table(["Task", "Loss", *peers, "÷ χ = 0", "80% coverage", "98%", "80% of the total"], rows)
     difference = np.concatenate(differences)
     print(
         f"\nbacktest against HTTP: {(difference > 0.01).sum()} of {len(difference):,} quantiles differ by over 1% of "
