@@ -1,6 +1,5 @@
 """The fleet as Prometheus gauges. They are read from Redis at each scrape, so every worker gives the same."""
 
-import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -106,19 +105,17 @@ class FleetGauges:
         return generate_latest(_Scrape([_Sample("redis_up", takes_writes), *samples]))
 
     async def _samples(self) -> list[_Sample]:
-        survey = await fleet.survey(self._engine.store)
-        chosen = heapq.nsmallest(self._cap, survey.places, lambda place: (place.id not in survey.with_threshold, place))
+        counts, thresholds, chosen = await fleet.survey(self._engine.store, self._cap, thresholds_first=True)
         found = await fleet.load(self._engine.store, [self._series.get(each.id, Series(each.id)) for each in chosen])
         self._series, moment = {series.id: series for series in found}, now()
         # A warming series' forecast is a rough guess, and must page nobody.
         warm = [each for each in found if status_of(each) != "warming"]
-        forecasts = await self._forecast(warm, survey.with_threshold)
-        refused = sum(
-            each.id in survey.with_threshold and (each.id, each.token) not in self._forecasts for each in warm
-        )
+        with_threshold = {place.id for place in chosen[:thresholds]}
+        forecasts = await self._forecast(warm, with_threshold)
+        refused = sum(each.id in with_threshold and (each.id, each.token) not in self._forecasts for each in warm)
         return [
-            *(_Sample("fleet_series", count, (status,)) for status, count in survey.counts().items()),
-            _Sample("fleet_ungauged_thresholds", max(len(survey.with_threshold) - self._cap, 0) + refused),
+            *(_Sample("fleet_series", count, (status,)) for status, count in counts.items()),
+            _Sample("fleet_ungauged_thresholds", max(thresholds - self._cap, 0) + refused),
             _Sample("anomaly_threshold", ANOMALY_THRESHOLD),
             *(sample for series in found for sample in _row_samples(series, moment)),
             *forecasts,

@@ -12,7 +12,6 @@ from motecast.service.backup.frames import FrameWriter
 from motecast.service.backup.records import Lost, Origin, Saved, frame_of
 from motecast.service.backup.unlisted import Census, id_in
 from motecast.service.errors import MotecastError
-from motecast.service.store.listing import INDEX_KEYS
 from motecast.service.store.store import REMOTE_WRITE_KEY, Store
 
 
@@ -27,7 +26,7 @@ class Totals:
 
 
 async def listed_count(store: Store) -> int:
-    return sum(await patiently(partial(store.link.run, [("ZCARD", key) for key in INDEX_KEYS])))
+    return await patiently(store.listing.count)
 
 
 async def save(store: Store, file: IO[bytes], notice: Callable[[Saved | Lost], None]) -> Totals:

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from motecast.models.drift.monitored import LAYOUT
@@ -13,10 +13,10 @@ from motecast.service.series.cards import card_of
 from motecast.service.series.record import Series
 from motecast.service.series.status import brief_drift
 from motecast.service.store.link import available
-from motecast.service.store.ranking import Entry
+from motecast.service.store.ranking import RANKING_KEYS, Entry
 from motecast.service.store.store import Store
 
-_STATES_AT_ONCE = 256
+_SERIES_AT_ONCE = 256
 
 
 class Place(NamedTuple):
@@ -44,41 +44,40 @@ class Place(NamedTuple):
 
 
 class Survey(NamedTuple):
-    places: list[Place]  # in no order
-    with_threshold: set[str]
-
-    def counts(self) -> dict[str, int]:
-        ranks = Counter(place.rank for place in self.places)
-        return {status: ranks[rank] for rank, status in enumerate(STATUSES)}
+    counts: dict[str, int]  # by status
+    thresholds: int  # how many series have one
+    first: list[Place]
 
 
-async def survey(store: Store) -> Survey:
-    """The place of every series."""
+async def survey(
+    store: Store, limit: int, wanted: Callable[[Place], bool] | None = None, *, thresholds_first: bool = False
+) -> Survey:
+    """Counts the fleet and finds its worst `limit` series, a page at a time, so that requests are served between."""
+    ranks, thresholds, first = Counter[int](), 0, list[tuple[bool, Place]]()
     async with store.ranking.surveying:
-        return await _survey(store)
+        moment = now()
+        async for ids in store.listing.pages(_SERIES_AT_ONCE):
+            entries = await _entries(store, ids, moment)
+            places = [Place.of(series_id, entry, moment) for series_id, entry in entries.items()]
+            favoured = {series_id for series_id, entry in entries.items() if entry.has_threshold}
+            ranks.update(place.rank for place in places)
+            thresholds += len(favoured)
+            first += ((thresholds_first and place.id not in favoured, place) for place in filter(wanted, places))
+            first = heapq.nsmallest(limit, first)
+        if await store.ranking.count() > ranks.total():
+            for key in RANKING_KEYS:
+                async for strays in store.listing.strays(key):
+                    await store.ranking.remove(strays)
+    counts = {status: ranks[rank] for rank, status in enumerate(STATUSES)}
+    return Survey(counts, thresholds, [place for _, place in first])
 
 
-async def _survey(store: Store) -> Survey:
-    moment = now()
-    # In this order, an entry without an id is of a deleted series, and never of one made in between.
-    entries, ids = await store.ranking.read(), await store.all_ids()
-    await store.ranking.remove(entries.keys() - ids)
-    entries = {key: entry for key, entry in entries.items() if key in ids and entry.rank < len(STATUSES)}
-    entries |= await _rebuilt(store, list(ids - entries.keys()), moment)
-    entries |= await _confirmed(store, entries, moment)
-    return Survey(
-        [Place.of(series_id, entry, moment) for series_id, entry in entries.items()],
-        {series_id for series_id, entry in entries.items() if entry.has_threshold},
-    )
-
-
-async def _rebuilt(store: Store, ids: Sequence[str], moment: int) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
-    for start in range(0, len(ids), _STATES_AT_ONCE):
-        found = await load(store, [Series(series_id) for series_id in ids[start : start + _STATES_AT_ONCE]])
-        await store.ranking.write(made := {series.id: entry_of(series, moment) for series in found})
-        entries |= made
-    return entries
+async def _entries(store: Store, ids: Sequence[str], moment: int) -> dict[str, Entry]:
+    entries = {key: entry for key, entry in (await store.ranking.read(ids)).items() if entry.rank < len(STATUSES)}
+    found = await load(store, [Series(series_id) for series_id in ids if series_id not in entries])
+    await store.ranking.write(rebuilt := {series.id: entry_of(series, moment) for series in found})
+    entries |= rebuilt
+    return entries | await _confirmed(store, entries, moment)
 
 
 async def _confirmed(store: Store, entries: dict[str, Entry], moment: int) -> dict[str, Entry]:
@@ -114,16 +113,14 @@ def row_of(series: Series, moment: int) -> dict[str, Any]:
 async def worst_first(store: Store, status: str, search: str, cursor: str, limit: int) -> dict[str, Any]:
     """A page of the series that match. The counts are of the whole fleet."""
     start, text = Place.after(cursor) if cursor else None, search.casefold()
-    fleet = await survey(store)
-    matching = (
-        place
-        for place in fleet.places
-        if status in ("", STATUSES[place.rank]) and text in place.id.casefold() and (not start or place > start)
-    )
-    page = heapq.nsmallest(limit + 1, matching)
+
+    def matches(place: Place) -> bool:
+        return status in ("", STATUSES[place.rank]) and text in place.id.casefold() and (not start or place > start)
+
+    counts, _, page = await survey(store, limit + 1, matches)
     found, moment = await load(store, [Series(place.id) for place in page[:limit]]), now()
     # A state may be some updates ahead of its entry, and the page's order must agree with what it shows.
     rows = sorted(
         (row_of(series, moment) for series in found), key=lambda row: (STATUSES.index(row["status"]), -row["severity"])
     )
-    return {"counts": fleet.counts(), "series": rows, "cursor": page[limit - 1].cursor if len(page) > limit else None}
+    return {"counts": counts, "series": rows, "cursor": page[limit - 1].cursor if len(page) > limit else None}

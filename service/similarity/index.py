@@ -4,8 +4,10 @@ They are derived data, spread over a few hashes. An entry is a mark of the weigh
 that was embedded, and the vector. A series without an embedding has an entry without a vector.
 """
 
+import asyncio
 import hashlib
 import secrets
+import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -19,6 +21,8 @@ from motecast.service.store.store import Store
 KEYS = tuple(f"motecast:embeddings:{shard}" for shard in range(64))
 _EDITION = b""  # a field that no id can be, and that every write changes
 _MARK, _TOKEN = 8, 8  # bytes
+# In a large fleet every hash is always changing, and each search would read them all.
+LARGE_COPY, LARGE_COPY_SECONDS = 128, 60
 
 
 class Entry(NamedTuple):
@@ -30,6 +34,7 @@ class _Copy(NamedTuple):
     edition: bytes | None
     ids: list[bytes]
     vectors: Singles
+    kept_until: float
 
 
 class EmbeddingIndex:
@@ -37,6 +42,7 @@ class EmbeddingIndex:
         self._store, self._link, self._size = store, store.link, size
         self._mark = hashlib.blake2b(fingerprint.encode(), digest_size=_MARK).digest()
         self._copies = dict.fromkeys(KEYS, self._copy_of({}))
+        self._copying = asyncio.Lock()
 
     async def outdated(self, ids: Sequence[str]) -> list[str]:
         """Those whose entry is missing, of another version or other weights, or of a series that is gone."""
@@ -47,9 +53,8 @@ class EmbeddingIndex:
         pairs = zip(ordered, heads, await self._store.tokens(ordered), strict=True)
         return [series_id for series_id, head, token in pairs if head != (token and self._mark + token)]
 
-    async def ids_in(self, keys: Sequence[str]) -> list[str]:
-        found = await self._link.run([("HKEYS", key) for key in keys])
-        return [field.decode() for fields in found for field in fields if field != _EDITION]
+    async def count(self) -> int:
+        return sum(max(fields - 1, 0) for fields in await self._link.run([("HLEN", key) for key in KEYS]))
 
     async def write(self, entries: Mapping[str, Entry]) -> None:
         """An entry without a token is removed. What Redis refuses stays outdated, for a later sweep."""
@@ -64,11 +69,11 @@ class EmbeddingIndex:
 
     async def scores(self, vector: Singles) -> tuple[list[bytes], Singles]:
         """Every embedded series, and its cosine with `vector`. Only the hashes that have changed are read."""
-        editions = await self._link.run([("HGET", key, _EDITION) for key in KEYS])
-        changed = [key for key, edition in zip(KEYS, editions, strict=True) if edition != self._copies[key].edition]
-        found = await self._link.run([("HGETALL", key) for key in changed], at_once=4)
-        for key, fields in zip(changed, found, strict=True):
-            self._copies[key] = self._copy_of(fields)
+        async with self._copying:
+            editions = await self._link.run([("HGET", key, _EDITION) for key in KEYS])
+            for key, edition in zip(KEYS, editions, strict=True):
+                if edition != self._copies[key].edition and time.monotonic() >= self._copies[key].kept_until:
+                    self._copies[key] = self._copy_of(*await self._link.run([("HGETALL", key)]))
         copies = self._copies.values()
         return [each for copy in copies for each in copy.ids], np.concatenate([c.vectors @ vector for c in copies])
 
@@ -77,4 +82,5 @@ class EmbeddingIndex:
         whole = head + self._size * np.float32().itemsize
         usable = {key: each[head:] for key, each in fields.items() if each[:_MARK] == self._mark and len(each) == whole}
         vectors = np.frombuffer(b"".join(usable.values()), np.float32).reshape(-1, self._size)
-        return _Copy(fields.get(_EDITION), list(usable), vectors)
+        kept_until = time.monotonic() + LARGE_COPY_SECONDS * (len(usable) > LARGE_COPY)
+        return _Copy(fields.get(_EDITION), list(usable), vectors, kept_until)

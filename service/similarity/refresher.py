@@ -51,18 +51,13 @@ async def _catch_up(search: Search, ids: Sequence[str]) -> None:
 
 
 async def sweep(search: Search) -> None:
-    """Visit every series, then the entries that no series was found for."""
-    seen, cursor = set[str](), None
-    while page := await search.store.ids("", cursor, _PAGE):
+    """Visit every series, then the entries of those that are no longer listed."""
+    async for page in search.store.listing.pages(_PAGE):
         await _catch_up(search, page)
-        seen.update(page)
-        cursor = page[-1]
-    left_over = []
-    for start in range(0, len(KEYS), _BATCH):
-        async with paced():
-            left_over += [each for each in await search.index.ids_in(KEYS[start : start + _BATCH]) if each not in seen]
-    for start in range(0, len(left_over), _PAGE):
-        await _catch_up(search, left_over[start : start + _PAGE])
+    if await search.index.count() > await search.store.listing.count():
+        for key in KEYS:
+            async for strays in search.store.listing.strays(key):
+                await _catch_up(search, strays)
 
 
 async def _keep_current(search: Search) -> None:

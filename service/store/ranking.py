@@ -3,6 +3,7 @@
 import asyncio
 import struct
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from motecast.service.store.commands import Script
@@ -31,15 +32,20 @@ class Ranking:
 
     def __init__(self, link: Link) -> None:
         self._link = link
-        self.surveying = asyncio.Lock()  # a survey holds every entry in memory, so a worker makes one at a time
+        self.surveying = asyncio.Lock()  # a worker makes one survey at a time, so that requests wait behind only one
 
-    async def read(self) -> dict[str, Entry]:
+    async def read(self, ids: Iterable[str]) -> dict[str, Entry]:
+        """The entries of those that have one."""
+        grouped = by_shard(RANKING_KEYS, ids)
+        found = await self._link.run([("HMGET", key, *members) for key, members in grouped.items()])
         return {
-            field.decode(): Entry._make(_ENTRY.unpack(content))
-            for fields in await self._link.run([("HGETALL", key) for key in RANKING_KEYS], at_once=1)
-            for field, content in fields.items()
-            if len(content) == _ENTRY.size
+            series_id: Entry._make(_ENTRY.unpack(content))
+            for series_id, content in zip(chain(*grouped.values()), chain(*found), strict=True)
+            if content and len(content) == _ENTRY.size
         }
+
+    async def count(self) -> int:
+        return sum(await self._link.run([("HLEN", key) for key in RANKING_KEYS]))
 
     async def write(self, entries: Mapping[str, Entry]) -> None:
         await self._link.attempt(

@@ -43,7 +43,7 @@ class Store:
     def __init__(self, url: str, *, max_series: int | None = None, expire_after: timedelta | None = None) -> None:
         """With `expire_after` it needs a running event loop, where it deletes idle series until it is closed."""
         self.link, self.max_series = Link(url), max_series
-        self.ranking, self._listing = Ranking(self.link), Listing(self.link)
+        self.ranking, self.listing = Ranking(self.link), Listing(self.link)
         self.writes = 0  # by this worker; derived data is refreshed only after this has moved
         self.on_damage: Callable[[str], None] = lambda series_id: None  # told of each series that is found damaged
         self._expiring = asyncio.create_task(keep_expiring(self, expire_after)) if expire_after else None
@@ -94,12 +94,12 @@ class Store:
         """Whether each write was stored, rather than beaten by another or kept out by another holder's lease."""
         # A listing skips ids that do not exist but cannot find one that is missing. So it comes first, in case of a
         # crash, and for a new series again afterwards, in case of a delete in between.
-        failed = await self._listing.add([commit.after.id for commit, _ in writes if commit.log])
+        failed = await self.listing.add([commit.after.id for commit, _ in writes if commit.log])
         sent = [(keys_of(commit.after.id), parts) for commit, parts in writes if commit.after.id not in failed]
         replies = iter(await self.link.for_each(_COMMIT, sent, holder))
         outcomes = [failed.get(c.after.id) or _outcome_in(c.after.id, next(replies)) for c, _ in writes]
         pairs = zip(writes, outcomes, strict=True)
-        await self._listing.add([c.after.id for (c, _), outcome in pairs if outcome is True and not c.before.version])
+        await self.listing.add([c.after.id for (c, _), outcome in pairs if outcome is True and not c.before.version])
         self.writes += 1
         return outcomes
 
@@ -126,7 +126,7 @@ class Store:
 
     async def without_room(self, ids: Sequence[str]) -> list[str]:
         """Those of these new series that would pass `max_series`."""
-        if refused := await self._listing.beyond(self.max_series, ids) if self.max_series is not None else []:
+        if refused := await self.listing.beyond(self.max_series, ids) if self.max_series is not None else []:
             await self.link.run([("SREM", REMOTE_WRITE_KEY, *refused)])
         return refused
 
@@ -146,15 +146,12 @@ class Store:
             self.writes += 1
             await self.link.run([("SREM", REMOTE_WRITE_KEY, *ids)])
             await self.ranking.remove(ids)
-            await self._listing.remove(ids)
-            await self._listing.add(list(await self.heads(ids)))  # made again in the meantime
+            await self.listing.remove(ids)
+            await self.listing.add(list(await self.heads(ids)))  # made again in the meantime
 
     async def ids(self, prefix: str, after: str | None, limit: int) -> list[str]:
         """Ids in the order of their UTF-8 bytes. A few may belong to series that no longer exist."""
-        return await self._listing.page(prefix, after, limit)
-
-    async def all_ids(self) -> set[str]:
-        return await self._listing.everything()
+        return await self.listing.page(prefix, after, limit)
 
 
 def _outcome_in(series_id: str, reply: int | UnavailableError) -> bool | MotecastError:

@@ -14,7 +14,7 @@ from motecast.service.engine import fleet, writer
 from motecast.service.engine.engine import Engine
 from motecast.service.engine.entries import STATUSES
 from motecast.service.store.embedded import embedded_redis
-from motecast.service.store.ranking import RANKING_KEYS
+from motecast.service.store.ranking import RANKING_KEYS, Entry
 from motecast.service.store.store import Store
 from tests.support import DAY, HOUR, Remote
 
@@ -110,7 +110,7 @@ def test_single_updates_seldom_write_the_index_but_a_change_of_status_does(run):
         versions = set()
         for hour, value in enumerate(CALM[200:220], 1):
             await post(one, "a", [value], THIS_HOUR + hour * HOUR)
-            versions.add((await one.store.ranking.read())["a"].version)
+            versions.add((await one.store.ranking.read(["a"]))["a"].version)
         assert len(versions) <= 2
         await post(one, "b", SHIFTED[:285], THIS_HOUR - 3 * HOUR)
         assert (await statuses(other))["b"] == "stable"
@@ -141,13 +141,32 @@ def test_the_index_is_rebuilt_and_forgets_what_is_gone(run):
     async def scenario(one, other):
         await post(one, "kept", SHIFTED)
         await post(one, "gone", CALM)
-        late = await one.store.ranking.read()
+        late = await one.store.ranking.read(["kept", "gone"])
         await one.delete("gone")
         await one.store.redis.delete(*RANKING_KEYS)
         await one.store.ranking.write({"gone": late["gone"]})
         assert await statuses(other) == {"kept": "drifting"}
         await one.store.ranking.write({"kept": late["kept"]._replace(version=late["kept"].version - 1, rank=3)})
-        assert await one.store.ranking.read() == {"kept": late["kept"]}
+        assert await one.store.ranking.read(["kept", "gone"]) == {"kept": late["kept"]}
+
+    run(scenario)
+
+
+def test_a_survey_reads_a_large_fleet_in_small_pages_and_misses_nothing(run):
+    async def scenario(one, other):
+        severities = np.random.default_rng(0).permutation(3000) / 3000
+        entries = {f"s{n}": Entry(1, n % 2 * 2, each, 0, 2**62, n < 3, False) for n, each in enumerate(severities)}
+        await one.store.listing.add(list(entries))
+        await one.store.ranking.write(entries | {f"gone{n}": entries["s0"] for n in range(3000)})
+        read, sizes = other.store.ranking.read, []
+        other.store.ranking.read = lambda ids: sizes.append(len(ids)) or read(ids)
+        counts, thresholds, first = await fleet.survey(other.store, 10)
+        assert (list(counts.values()), thresholds) == ([1500, 0, 1500, 0], 3)
+        assert [place.id for place in first] == [f"s{2 * n}" for n in np.argsort(-severities[::2])[:10]]
+        assert max(sizes) <= 256
+        assert await one.store.ranking.count() == sum(sizes) == len(entries)
+        favoured = (await fleet.survey(other.store, 3, thresholds_first=True)).first
+        assert {place.id for place in favoured} == {"s0", "s1", "s2"}
 
     run(scenario)
 

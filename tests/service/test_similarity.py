@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,10 +11,11 @@ from redis import Redis
 from bench.servers import motecast_server
 from bench.training import CPU
 from motecast.models.contrastive.loading import load_encoder
-from motecast.service.similarity import refresher
+from motecast.service.similarity import index, refresher
 from motecast.service.similarity.index import KEYS
 from motecast.service.similarity.search import SMALL_FLEET, Search
 from motecast.service.store.embedded import embedded_redis
+from motecast.service.store.shards import by_shard
 from motecast.service.store.store import Store
 from tests.kinds import KINDS, cosine, untrained_encoder
 from tests.support import DAY, MINUTE, Remote, eventually
@@ -127,6 +129,25 @@ def test_the_refresher_falls_silent_and_other_workers_redo_its_work_only_for_new
     assert asyncio.run(series_embedded_by_two_workers(*load_encoder(None, CPU))) == (len(fleet), 0)
     assert asyncio.run(series_embedded_by_two_workers(untrained_encoder(tmp_path), "other")) == (0, len(fleet))
     assert asyncio.run(series_embedded_by_two_workers(*load_encoder(None, CPU))) == (0, len(fleet))
+
+
+def test_a_large_part_of_the_index_is_read_again_only_after_a_while(tmp_path, monkeypatch):
+    crowded = by_shard(index.KEYS, map(str, range(20_000)))[index.KEYS[0]]
+    vector = np.ones(4, np.float32)
+
+    async def sizes_seen(url):
+        embeddings, sizes = index.EmbeddingIndex(store := Store(url), "any", len(vector)), []
+        for size in (1, 2, index.LARGE_COPY + 1, len(crowded)):
+            await embeddings.write(dict.fromkeys(crowded[:size], index.Entry(b"a token!", vector)))
+            sizes.append(len((await embeddings.scores(vector))[0]))
+        later = time.monotonic() + index.LARGE_COPY_SECONDS
+        monkeypatch.setattr(index, "time", SimpleNamespace(monotonic=lambda: later))
+        sizes.append(len((await embeddings.scores(vector))[0]))
+        await store.close()
+        return sizes
+
+    with embedded_redis(tmp_path) as url:
+        assert asyncio.run(sizes_seen(url)) == [1, 2, index.LARGE_COPY + 1, index.LARGE_COPY + 1, len(crowded)]
 
 
 def test_background_work_takes_less_when_the_worker_is_busy():

@@ -70,17 +70,17 @@ async def test_forecasts_of_many_series_are_made_off_the_event_loop(redis, catal
 
 
 @synchronous
-async def test_a_worker_holds_one_copy_of_the_fleet_index_at_a_time(redis, catalogue):
+async def test_a_worker_makes_one_survey_at_a_time(redis, catalogue):
     async with workers(redis.url, catalogue) as (engine,):
         await engine.change("s", hours(40))
         read, events = engine.store.ranking.read, []
 
-        async def noted_read():
+        async def noted_read(ids):
             events.append("read")
-            return await read()
+            return await read(ids)
 
         async def survey():
-            events.append(len((await fleet.survey(engine.store)).places))
+            events.append(len((await fleet.survey(engine.store, 5)).first))
 
         engine.store.ranking.read = noted_read
         await asyncio.gather(survey(), survey(), survey())

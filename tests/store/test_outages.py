@@ -48,7 +48,7 @@ async def test_a_node_that_refuses_writes_fails_the_ping_but_is_still_read(nodes
                 await engine.delete(doomed)
                 assert await engine.store.take_turn(keys_of(doomed)[-1], 0.01)
                 assert await engine.store.delete_unchanged({stuck: b"outdated"}) == []
-                assert await engine.store.all_ids() == set(IDS) - {doomed}
+                assert set(await engine.store.ids("", None, 100)) == set(IDS) - {doomed}
         finally:
             nodes[0].client.config_set(option, 0)
         await engine.ping()

@@ -12,7 +12,6 @@ from motecast.service.api.gauges import FleetGauges
 from motecast.service.engine import fleet
 from motecast.service.errors import TooLargeError, UnknownSeriesError
 from motecast.service.series.delivery import Receipt
-from motecast.service.similarity.index import KEYS
 from motecast.service.similarity.refresher import sweep
 from motecast.service.similarity.search import Search
 from tests.store.workers import NEXT_DAY, VALUES, delivery_of, forecast, hours, logged, retried, synchronous, workers
@@ -98,7 +97,7 @@ async def test_past_the_cap_only_new_series_are_refused(nodes, catalogue):
         with pytest.raises(TooLargeError, match=r"5 series.*--max-series"):
             await other.change("new", hours(3))
         assert await other.admit(["newer"], 1) == ["newer"]
-        assert await other.store.all_ids() == set(IDS[:5])
+        assert await other.store.ids("", None, 100) == IDS[:5]
         assert (await other.change(IDS[0], hours(3, 4))).accepted == 1
         await one.delete(IDS[1])
         assert (await other.change("new", hours(3))).accepted == 3
@@ -116,14 +115,15 @@ async def test_idle_series_expire_with_all_that_is_derived_from_them(nodes, cata
 
             async def only_the_live_one_is_left():
                 await one.change("s0", hours(step := next(steps), step + 1))
-                return await one.store.all_ids() == {"s0"}
+                return await one.store.ids("", None, 100) == ["s0"]
 
             await retried(only_the_live_one_is_left)
         assert await logged(early, "s0") == VALUES[:100] + VALUES[101 : next(steps)]
         with pytest.raises(UnknownSeriesError):
             await early.series(IDS[0])
         await sweep(search := search_of(early))
-        assert list(await early.store.ranking.read()) == await search.index.ids_in(KEYS) == ["s0"]
+        assert list(await early.store.ranking.read(IDS)) == ["s0"]
+        assert (await search.index.count(), await search.index.outdated(IDS)) == (1, [])
         assert await early.admit(["new", "newer"], 2) == ["new"]
         assert {key.partition(b"}")[0] for node in nodes for key in node.client.keys("*{*")} == {b"motecast:{s0"}
 
