@@ -11,6 +11,7 @@ from motecast.service.api.gauges import FleetGauges
 from motecast.service.engine import fleet
 from motecast.service.errors import NotReadyError
 from motecast.service.series.delivery import Receipt
+from motecast.service.series.retention import BLOCK, KEPT_STEPS
 from motecast.service.similarity.index import KEYS
 from motecast.service.similarity.search import Search
 from motecast.service.store.header import HEADER_BYTES
@@ -21,6 +22,7 @@ from tests.support import assert_same_forecast
 
 STATE, HASH, TAIL, _ = keys_of("hurt")
 LENGTH = 3110  # so that it has a snapshot
+TRIMMED = (LENGTH - KEPT_STEPS) // BLOCK * BLOCK
 
 
 def flipped(content, at):
@@ -103,7 +105,7 @@ async def test_a_damaged_state_is_rebuilt_by_a_read_and_by_a_write(stored, catal
         receipts = await writer.change_many([(name, hours(LENGTH, LENGTH + 1)) for name in ("hurt", "whole")])
         assert [receipt.accepted for receipt in receipts] == [1, 1]
         assert await is_mended(later)
-        assert await logged(later, "hurt") == VALUES[1024 : LENGTH + 1]
+        assert await logged(later, "hurt") == VALUES[TRIMMED : LENGTH + 1]
         assert_same_forecast(await forecast(later, "hurt"), await forecast(later, "whole"))
 
 
@@ -132,12 +134,12 @@ async def test_a_young_series_is_rebuilt_too(redis, catalogue, length):
 async def test_without_its_snapshot_a_series_is_replayed_from_the_log_alone(stored, catalogue, has_state):
     in_field("snapshot", lambda content: flipped(content, 500))(stored.client)
     async with workers(stored.url, catalogue) as (engine,):
-        await engine.change("short", hours(1024, LENGTH))
+        await engine.change("short", hours(TRIMMED, LENGTH))
         if not has_state:
             stored.client.delete(STATE)
         await retried(lambda: is_mended(engine))
         assert_same_forecast(await forecast(engine, "hurt"), await forecast(engine, "whole" if has_state else "short"))
-        assert await logged(engine, "hurt") == VALUES[1024:LENGTH]
+        assert await logged(engine, "hurt") == VALUES[TRIMMED:LENGTH]
 
 
 @pytest.mark.parametrize("damage", BEYOND_REPAIR)

@@ -1,5 +1,6 @@
 """Series as the first release stored them must open in every later one, whatever its model."""
 
+import asyncio
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from motecast.models.forecaster import State
 from motecast.service.api.gauges import FleetGauges
+from motecast.service.backup.commands import restore_from
 from motecast.service.engine import fleet
 from motecast.service.series.history import history_of
 from motecast.service.series.record import Progress
@@ -15,7 +17,7 @@ from motecast.service.series.status import summary_of
 from motecast.service.series.updating import Commit
 from motecast.service.store.store import prepare
 from tests.store.workers import as_json, delivery_of, forecast, synchronous, workers
-from tests.store.write_format_1 import post, restore
+from tests.store.write_format_1 import BACKUP, post, posted_then, restore
 from tests.support import assert_same_forecast
 
 
@@ -59,6 +61,13 @@ async def assert_all_open_and_go_on(engine, posted):
 async def test_the_stored_series_open_and_go_on(redis, catalogue):
     async with workers(redis.url, catalogue) as (engine,):
         await assert_all_open_and_go_on(engine, restore(redis.client))
+
+
+@synchronous
+async def test_the_backed_up_series_are_restored_and_go_on(redis, catalogue):
+    await asyncio.to_thread(restore_from, BACKUP, redis.url, (), replace=False)
+    async with workers(redis.url, catalogue) as (engine,):
+        await assert_all_open_and_go_on(engine, posted_then())
 
 
 @pytest.mark.parametrize("words", [3, 20_001])

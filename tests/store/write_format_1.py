@@ -1,8 +1,8 @@
-"""Writes format_1.zip: the raw keys of a few varied series, and what was posted to them.
+"""Writes format_1.zip: the raw keys of a few varied series, and what was posted to them. And their backup.
 
     python -m tests.store.write_format_1
 
-Every later release must open that file, so it is never written again once format 1 is released.
+Every later release must open those files, so they are never written again once format 1 is released.
 """
 
 import asyncio
@@ -13,11 +13,13 @@ from pathlib import Path
 import torch
 
 from bench.redises import redis_server
+from motecast.service.backup.commands import back_up
 from motecast.service.catalogue import Catalogue
 from tests.store.workers import VALUES, delivery_of, workers
 from tests.support import DAY, HOUR, MINUTE, START
 
 FIXTURE = Path(__file__).with_name("format_1.zip")
+BACKUP = FIXTURE.with_suffix(".backup")
 
 
 def _rows(count, step, row_at):
@@ -56,6 +58,11 @@ def _values_of(redis, key):
     return kind, dict.fromkeys(redis.zrange(key, 0, -1), b"") if kind == "zset" else {b"": redis.get(key)}
 
 
+def posted_then():
+    with zipfile.ZipFile(FIXTURE) as archive:
+        return json.loads(archive.read("posted.json"))
+
+
 def restore(redis):
     """Put the fixture's keys into a Redis, and return what was posted."""
     with zipfile.ZipFile(FIXTURE) as archive:
@@ -63,7 +70,7 @@ def restore(redis):
             content = archive.read(f"values/{number}")
             commands = {"string": ("SET", key, content), "hash": ("HSET", key, field, content)}
             redis.execute_command(*commands.get(kind, ("ZADD", key, 0, field)))
-        return json.loads(archive.read("posted.json"))
+    return posted_then()
 
 
 async def _write():
@@ -79,6 +86,7 @@ async def _write():
                 entries.append((key.decode(), kind, field.decode()))
         archive.writestr("keys.json", json.dumps(entries))
         archive.writestr("posted.json", json.dumps(POSTED))
+        await asyncio.to_thread(back_up, redis.url, BACKUP, overwrite=True)
 
 
 if __name__ == "__main__":
