@@ -27,7 +27,7 @@ _LONGEST_NAME = 12
 _LOAD, _COMMIT, _EXPIRE, _ADMIT, _TURN = map(Script, ("load", "commit", "expire", "admit", "turn"))
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)  # about as many series as a worker caches
 def keys_of(series_id: str) -> tuple[bytes, bytes, bytes, bytes]:
     """The state, hash, tail and lease of a series. Its id is escaped, so the braces keep them in one cluster slot."""
     name = quote(series_id, safe="")

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from redis import Redis
 
+from bench.fleets import bytes_of
 from motecast.service.api.observations import parse_rows
 from motecast.service.engine.engine import Engine
 from motecast.service.series.planning import plan_with_log
@@ -68,10 +69,20 @@ def test_a_series_takes_no_more_room_at_100_000_points_than_at_10_000(series, se
     values, sizes = daily_cycle(100_000, np.random.default_rng(0)), []
     for start, end in ((0, 10_000), (10_000, 100_000)):
         series.post(values[start:end], first=start - 100_000)
-        sizes.append(sum(servers_redis.memory_usage(key, samples=0) or 0 for key in keys_of(series.id)))
+        sizes.append(bytes_of(servers_redis, series.id))
         assert KEPT_STEPS <= series.summary()["kept_rows"] < KEPT_STEPS + BLOCK
     assert series.summary()["steps"] == 100_000
     assert sizes[1] < 1.2 * sizes[0]
+
+
+def test_an_hourly_series_takes_under_64_kb_at_its_fullest(series, servers_redis):
+    settled = 2 * KEPT_STEPS
+    values = np.random.default_rng(0).standard_normal(settled + BLOCK - 1)
+    series.post(values[:settled])
+    for i in range(settled, len(values)):  # one at a time, since Redis keeps spare room after an append
+        series.post([values[i]], first=i)
+    assert series.summary()["kept_rows"] == KEPT_STEPS + BLOCK - 1
+    assert 8 * KEPT_STEPS < bytes_of(servers_redis, series.id) < 64_000
 
 
 @pytest.mark.parametrize("step", [HOUR, 5 * MINUTE, MINUTE])
@@ -81,7 +92,7 @@ def test_an_update_writes_under_6_kb_on_average(series, servers_redis, step):
     before = servers_redis.info("persistence")["aof_current_size"]
     for i in range(12_000, len(values)):
         series.post([values[i]], first=i, step=step)
-    assert 1000 < (servers_redis.info("persistence")["aof_current_size"] - before) / BLOCK < 6 * 1024
+    assert 1000 < (servers_redis.info("persistence")["aof_current_size"] - before) / BLOCK < 6000
 
 
 def test_a_later_format_is_refused_and_left_alone(series, servers_redis):
