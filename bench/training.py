@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from bench.models import shape_of
+from motecast.models.devices import CPU
 from motecast.models.forecaster import Observations
 from motecast.models.training.corpus import Example
 from motecast.models.training.dynaconf import Recipe, Trained, Training
 from motecast.models.windowed.forecaster import WindowedForecaster
-
-CPU = torch.device("cpu")
 
 
 def example_of(values: np.ndarray, cycles: tuple[int, ...] = (), covariates: np.ndarray | None = None) -> Example:

@@ -59,6 +59,7 @@ class Future(NamedTuple):
 
 
 BAND_LEVELS = (0.1, 0.5, 0.9)
+CPU_STEPS_PER_CALL = 384  # of paths; more would only leave its cache
 
 
 class Updated(NamedTuple):
@@ -100,6 +101,8 @@ class Forecaster(ABC):
     """Only `advance` changes its arguments. Batching changes results only in their last bits."""
 
     fingerprint: str  # states are valid only for the model with this fingerprint
+    example = Shape((24, 168))  # one that it can serve, to warm it up and time it with
+    steps_per_call = CPU_STEPS_PER_CALL
 
     @abstractmethod
     def start(self, shape: Shape) -> State:
@@ -116,6 +119,10 @@ class Forecaster(ABC):
     @abstractmethod
     def beliefs(self, state: State) -> list[Belief]:
         """What the filter believes about χ, for each target."""
+
+    def series_per_call(self, shape: Shape, horizon: int) -> int:
+        """How many `paths` should be given at once."""
+        return max(self.steps_per_call // (horizon * len(shape.targets)), 1)
 
     def update(self, states: Sequence[State], observations: Sequence[Observations]) -> list[Updated]:
         """`advance` for series of any shapes, into new states."""

@@ -22,5 +22,7 @@ def forecaster_of(saved: SavedModel, device: torch.device) -> Forecaster:
                 "build a model on it with motecast train FILE --encoder DIR"
             )
         raise ValueError(f"this release has no encoder {saved.description['encoder']!r}")
+    except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
+        raise ModelError(f"the GPU cannot take it ({error}); free the GPU, or use --device cpu") from error
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ModelError(f"its description does not fit its weights ({error}); copy or train it again") from error

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import torch
 
+from motecast.models.devices import CPU, choose_device
 from motecast.models.drift.monitored import Monitored
 from motecast.models.errors import ModelError
-from motecast.models.folders import DESCRIPTION_FILE, SHIPPED, WEIGHTS_FILE, read_model
+from motecast.models.folders import DESCRIPTION_FILE, SHIPPED, WEIGHTS_FILE, SavedModel, read_model
 from motecast.models.forecaster import Forecaster
 from motecast.models.loading import forecaster_of
+from motecast.models.routing import Routed
 from motecast.service.errors import NotReadyError
 
 DEFAULT = "default"
@@ -27,12 +29,23 @@ class _Loaded(NamedTuple):
 class Catalogue:
     """Loads a model when it is first asked for, and again when its files change."""
 
-    def __init__(self, device: torch.device, folder: Path | None = None) -> None:
+    def __init__(self, device: torch.device, folder: Path | None = None, *, routes: bool = False) -> None:
         self.device = device
+        self._routes = routes
         self.folder = folder
         self._loaded: dict[str, _Loaded] = {}
         self._added: dict[str, Monitored] = {}
         self._fixed_folders = {DEFAULT: SHIPPED / DEFAULT}
+
+    @classmethod
+    def on(cls, device_name: str, folder: Path | None = None) -> "Catalogue":
+        """For a value of --device. With a GPU, `auto` leaves to the CPU the calls that it does faster."""
+        device = choose_device(device_name)
+        return cls(device, folder, routes=device_name == "auto" and device != CPU)
+
+    def build(self, saved: SavedModel) -> Forecaster:
+        forecaster = forecaster_of(saved, self.device)
+        return Routed(forecaster_of(saved, CPU), forecaster) if self._routes else forecaster
 
     def folders(self) -> dict[str, Path]:
         entries = sorted(self.folder.iterdir()) if self.folder and self.folder.is_dir() else []
@@ -81,7 +94,7 @@ class Catalogue:
         if loaded is None or loaded.file_times != file_times:
             try:
                 saved = read_model(folders[name])
-                loaded = _Loaded(Monitored(forecaster_of(saved, self.device)), saved.description, file_times, now)
+                loaded = _Loaded(Monitored(self.build(saved)), saved.description, file_times, now)
             except ModelError as error:
                 raise NotReadyError(f"model {name!r} cannot be used: {error}") from None
         self._loaded[name] = loaded._replace(checked_at=now)

@@ -34,6 +34,10 @@ class Season(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         spectrum = torch.fft.rfft(features, dim=1).transpose(0, 1).contiguous()
         mapped = spectrum @ torch.view_as_complex(self.weight) + torch.view_as_complex(self.bias)
+        # A real signal has no imaginary part at these frequencies. A CPU ignores one, but cuFFT need not.
+        mapped.imag[0] = 0.0
+        if features.shape[1] % 2 == 0:
+            mapped.imag[-1] = 0.0
         season: Tensor = torch.fft.irfft(mapped.transpose(0, 1), n=features.shape[1], dim=1)
         return season
 

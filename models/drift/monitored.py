@@ -12,7 +12,6 @@ from motecast.models.summary import summarise
 
 # Raise this when the watch's layout or meaning changes: stored states are then rebuilt from their logs.
 LAYOUT = 2
-_TRIALS_AT_ONCE = 16
 
 
 class Monitored(Forecaster):
@@ -21,16 +20,18 @@ class Monitored(Forecaster):
     def __init__(self, model: Forecaster) -> None:
         self.model = model
         self.fingerprint = f"{model.fingerprint}.{LAYOUT}"
+        self.example, self.steps_per_call = model.example, model.steps_per_call
 
     def start(self, shape: Shape) -> State:
         return State(shape, np.concatenate([self.model.start(shape).buffer, np.zeros(watch.layout_of(shape).size)]))
 
     def advance(self, shape: Shape, batch: Batch) -> None:
         layout, turn, is_first, is_last = watch.layout_of(shape), batch._replace(spans=batch.spans.copy()), True, False
+        at_once = self.series_per_call(shape, watch.trial_horizon(shape))
         while not is_last:
             (due, is_last), is_first = trials.plan_turn(batch, layout, turn.spans, is_first), False
-            for start in range(0, len(due), _TRIALS_AT_ONCE):
-                self._begin_trials(shape, turn, due[start : start + _TRIALS_AT_ONCE])
+            for start in range(0, len(due), at_once):
+                self._begin_trials(shape, turn, due[start : start + at_once])
             self.model.advance(shape, turn)
             watch.observe(turn, layout)
 

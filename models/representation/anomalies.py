@@ -15,7 +15,7 @@ from motecast.models.arrays import Floats, Integers, Mask
 from motecast.models.contrastive.encoder import ContrastiveEncoder
 from motecast.models.errors import ModelError
 from motecast.models.representation.channels import read_targets, readings_for
-from motecast.models.representation.embedding import device_of
+from motecast.models.representation.embedding import device_of, inputs_per_call
 from motecast.models.representation.stationarity import differenced
 
 BASELINE = 21  # distances before a step, whose mean it is compared with
@@ -23,7 +23,6 @@ FEWEST_TO_CALIBRATE = 2 * BASELINE
 DEVIATIONS = 4.0
 _FARTHEST = 1e4  # in deviations; keeps the network's arithmetic finite
 _ROUNDING = 1e-9  # in deviations; all that is left of a straight line once it is differenced
-_VALUES_PER_CALL = 1 << 13
 
 
 class Anomalies(NamedTuple):
@@ -47,7 +46,7 @@ def masked_distances(
     padded = np.vstack([np.full((window - 1, values.shape[1]), np.nan), values.clip(-_FARTHEST, _FARTHEST)]).astype(
         np.float32
     )
-    size, distances = max(_VALUES_PER_CALL // (window * values.shape[1]), 1), np.empty(len(places))
+    size, distances = inputs_per_call(encoder, window * values.shape[1]), np.empty(len(places))
     for start in range(0, len(places), size):
         seen = torch.from_numpy(padded[places[start : start + size, None] + np.arange(window)]).to(device_of(encoder))
         masked = seen.clone()

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from motecast.models.arrays import Floats, Integers, Singles
 from motecast.models.contrastive.encoder import ContrastiveEncoder
 from motecast.models.contrastive.loading import standardised
+from motecast.models.devices import per_call
 from motecast.models.errors import ModelError
 from motecast.models.representation.channels import read_targets, readings_for
 
@@ -20,6 +21,10 @@ _VALUES_PER_CALL = 1 << 13  # more would only leave the processor's cache
 
 def device_of(encoder: ContrastiveEncoder) -> torch.device:
     return next(encoder.parameters()).device
+
+
+def inputs_per_call(encoder: ContrastiveEncoder, values_each: int) -> int:
+    return max(per_call(_VALUES_PER_CALL, device_of(encoder)) // values_each, 1)
 
 
 def recent_stretch(encoder: ContrastiveEncoder, steps: Integers, values: Floats, length: int) -> Tensor:
@@ -48,14 +53,14 @@ def unit_embeddings(
     by_shape = defaultdict[torch.Size, list[int]](list)
     for i, stretch in enumerate(stretches):
         by_shape[stretch.shape].append(i)
-    found: dict[int, Tensor] = {}
+    found = []
     for shape, members in by_shape.items():
-        size = max(_VALUES_PER_CALL // shape.numel(), 1)
+        size = inputs_per_call(encoder, shape.numel())
         for batch in (members[start : start + size] for start in range(0, len(members), size)):
             values = torch.stack([stretches[i] for i in batch]).to(device_of(encoder))
-            found |= zip(batch, read_targets(encoder.embed, encoder.channels, values).mean(1), strict=True)
+            found.append(read_targets(encoder.embed, encoder.channels, values).mean(1))
             advance(len(batch))
-    return nn.functional.normalize(torch.stack([found[i] for i in range(len(stretches))]))
+    return nn.functional.normalize(torch.cat(found)[np.concatenate(list(by_shape.values())).argsort()])
 
 
 @torch.no_grad()

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from motecast.models import filter, noise
-from motecast.models.arrays import Floats
+from motecast.models.arrays import Floats, Integers
+from motecast.models.devices import per_call
 from motecast.models.folders import SavedModel
-from motecast.models.forecaster import Batch, Belief, Forecaster, Future, Shape, State
+from motecast.models.forecaster import CPU_STEPS_PER_CALL, Batch, Belief, Forecaster, Future, Shape, State
 from motecast.models.streaming import chi, effects, featureless, partners, sketch
 from motecast.models.streaming.adapting import adapt
 from motecast.models.streaming.effect_paths import effects_in_units, with_effects
@@ -34,7 +35,7 @@ class StreamingForecaster(Forecaster):
 
     def __init__(self, saved: SavedModel, device: torch.device, *, adapts: bool = True) -> None:
         self.fingerprint = f"{saved.fingerprint}.{LAYOUT}"
-        self.device, self.adapts = device, adapts
+        self.device, self.adapts, self.steps_per_call = device, adapts, per_call(CPU_STEPS_PER_CALL, device)
         self.network = StreamingNetwork(saved.description["width"])
         self.network.load_state_dict(saved.weights)
         self.network.to(device).eval()
@@ -62,7 +63,7 @@ class StreamingForecaster(Forecaster):
     def advance(self, shape: Shape, batch: Batch) -> None:
         layout, left = layout_of(shape, self.adapts), batch.spans.copy()
         while True:
-            pieces, rows = next_pieces(left, len(shape.targets))
+            pieces, rows = self._next_pieces(left, len(shape.targets))
             if not rows:
                 return
             readings = Readings.blank(rows, 1)
@@ -93,12 +94,20 @@ class StreamingForecaster(Forecaster):
 
         frames = self._tensor(readings.frames)[:, :, None, None]
         paths = framed.double().mul_(frames[:, SCALE]).add_(frames[:, CENTRE])
-        for track in np.flatnonzero(hedges):
-            _hedge(paths[track], buffers[track], layout, hedges[track])
-        for track in np.flatnonzero(readings.frames[:, WHOLE]):
-            paths[track].round_().add_(0.0)  # the sum turns −0 into 0
+        # Work on one series at a time is done on the CPU, where no step waits for a GPU.
+        if len(hedged := hedges.nonzero()[0]):
+            redrawn = paths[hedged].cpu()
+            for own, track in zip(redrawn, hedged, strict=True):
+                _hedge(own, buffers[track], layout, hedges[track])
+            paths[hedged] = redrawn.to(self.device)
+        if len(whole := readings.frames[:, WHOLE].nonzero()[0]):
+            tracks = self._tensor(whole)
+            paths.index_copy_(0, tracks, paths.index_select(0, tracks).round_().add_(0.0))  # the sum turns −0 into 0
         paths = paths.clamp_(min=frames[:, FLOOR]).view(len(states), targets, -1, noise.PATHS)
-        for series, target in np.ndindex(paths.shape[:2]) if shape.covariates else ():
+        if not shape.covariates:
+            return paths
+        paths = paths.cpu()
+        for series, target in np.ndindex(paths.shape[:2]):
             fitted = effects_of(buffers[series], layout)
             paths[series, target] = with_effects(paths[series, target], fitted, target, futures[series]) + 0.0
         return paths
@@ -111,6 +120,16 @@ class StreamingForecaster(Forecaster):
             fitted = effects_in_units(effects_of(buffer, layout), target, shape) if shape.covariates else None
             beliefs.append(Belief(filter.posterior_of(particles, (*chi.FEATURE_NAMES, *others)), fitted))
         return beliefs
+
+    def _next_pieces(self, left: Integers, targets: int) -> tuple[Integers, int]:
+        """A GPU takes at once what would be many calls on a CPU."""
+        pieces, rows = next_pieces(left, targets)
+        for _ in range(per_call(1, self.device) - 1):
+            more, more_rows = next_pieces(left, targets)
+            if not more_rows:
+                break
+            pieces, rows = np.concatenate([pieces, more]), rows + more_rows
+        return pieces, rows
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device)

@@ -8,8 +8,19 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from motecast.models import filter
+from motecast.models.devices import per_call
 from motecast.models.folders import SavedModel
-from motecast.models.forecaster import BAND_LEVELS, Batch, Belief, Forecaster, Future, Observations, Shape, State
+from motecast.models.forecaster import (
+    BAND_LEVELS,
+    CPU_STEPS_PER_CALL,
+    Batch,
+    Belief,
+    Forecaster,
+    Future,
+    Observations,
+    Shape,
+    State,
+)
 from motecast.models.windowed.design import Design, check_fit
 from motecast.models.windowed.memory import LAYOUT, blank_buffer, fresh_particles, memory_of
 from motecast.models.windowed.network import WindowedNetwork
@@ -35,8 +46,9 @@ class Weights(torch.nn.Module):
 class WindowedForecaster(Forecaster):
     def __init__(self, saved: SavedModel, device: torch.device) -> None:
         self.fingerprint = f"{saved.fingerprint}.{LAYOUT}"
-        self.device = device
+        self.device, self.steps_per_call = device, per_call(CPU_STEPS_PER_CALL, device)
         self.design = Design.of(saved.description)
+        self.example = Shape((), self.design.targets, self.design.covariates)
         weights = Weights(self.design)
         weights.load_state_dict(saved.weights)
         self.network = weights.network.to(device).eval()
@@ -100,7 +112,7 @@ class WindowedForecaster(Forecaster):
             tape.inputs(first, design.window, self.device),
             singles(tape.context, self.device).unflatten(0, (len(states), horizon)),
             singles(tape.rows[tape.places, targets:], self.device).unflatten(0, (len(states), horizon)),
-            torch.stack([self.sampler.draws_of(memory.particles) for memory in memories]),
+            self.sampler.draws_of([memory.particles for memory in memories]),
             singles((floors - centres) / spreads, self.device),
             singles(1 / np.minimum(tape.frames[first, COUNT] + 1, design.memory), self.device),
         )

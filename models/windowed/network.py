@@ -13,11 +13,12 @@ import torch
 from torch import Tensor, nn
 
 from motecast.models.arrays import Floats, Integers
+from motecast.models.devices import per_call
 from motecast.models.windowed.design import Design
 from motecast.models.windowed.encoders import ENCODERS, soft_limit
 from motecast.models.windowed.tape import Inputs, Tape
 
-_INPUTS_PER_CALL = 1 << 16  # more would only leave the processor's cache
+_NUMBERS_PER_CALL = 1 << 19  # more would only leave the processor's cache
 
 
 class Reading(NamedTuple):
@@ -84,9 +85,14 @@ class WindowedNetwork(nn.Module):
         deviation = (deviation**2 + (missed * deviation**2).clamp_max(1.0)).sqrt()
         return Reading(mean, deviation, features / deviation[..., None])
 
+    def windows_per_call(self) -> int:
+        design = self.design
+        each = design.window * (design.channels + design.width * self.encoder.widens_each_step) + design.width
+        return max(per_call(_NUMBERS_PER_CALL, self.linear.device) // each, 1)
+
     @torch.no_grad()
     def read(self, tape: Tape, picked: Integers) -> Reading:
-        size = max(_INPUTS_PER_CALL // (self.design.window * max(self.design.channels, 4)), 1)
+        size = self.windows_per_call()
         parts = (picked[start : start + size] for start in range(0, len(picked), size))
         readings = [self.forward(tape.inputs(part, self.design.window, self.linear.device)) for part in parts]
         return Reading(*map(torch.cat, zip(*readings, strict=True)))

@@ -1,4 +1,4 @@
-"""Sample paths of a windowed model: each draw is fed back in, for all paths of all series at once."""
+"""Sample paths of a windowed model: each draw is fed back in, for all paths of several series at once."""
 
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -29,6 +29,9 @@ class Launch(NamedTuple):
     floors: Tensor  # [series, target]
     rates: Tensor  # [series, target]; at which the centre follows the values
 
+    def part(self, span: slice) -> "Launch":
+        return Launch(Inputs(*(each[span] for each in self.inputs)), *(each[span] for each in self[1:]))
+
 
 class PathSampler:
     def __init__(self, network: WindowedNetwork, priors: Sequence[Prior], device: torch.device) -> None:
@@ -52,16 +55,23 @@ class PathSampler:
             for kept, added in zip(self._kept, self._added, strict=True):
                 yield (chi := torch.addcmul(added.roll(lap, 0), kept.roll(lap, 0), start))
 
-    def draws_of(self, particles: Floats) -> Tensor:
+    def draws_of(self, particles: Sequence[Floats]) -> Tensor:
         features = len(self.priors[0].walk_variance)
-        draws = np.empty((len(particles), features + 1, PATHS))
-        for target, order in enumerate(self._orders):
-            filter.draw(particles[target], noise.dealing_order(), noise.parameter_normals(features), draws[target])
-            draws[target] = draws[target][:, order]
-        return singles(draws, self.device).permute(2, 0, 1)
+        draws = np.empty((len(particles), len(self.priors), features + 1, PATHS))
+        for series, target in np.ndindex(draws.shape[:2]):
+            own = draws[series, target]
+            filter.draw(particles[series][target], noise.dealing_order(), noise.parameter_normals(features), own)
+            own[:] = own[:, self._orders[target]]
+        return singles(draws, self.device).permute(0, 3, 1, 2)
 
     def sample(self, launch: Launch) -> Tensor:
         """Paths [series, target, step, path]."""
+        # Every path has a window of its own, so a whole batch would overflow a CPU's cache or a GPU's memory.
+        size = max(self.network.windows_per_call() // PATHS, 1)
+        starts = range(0, len(launch.draws), size)
+        return torch.cat([self._rolled_out(launch.part(slice(start, start + size))) for start in starts])
+
+    def _rolled_out(self, launch: Launch) -> Tensor:
         (series, horizon, _), targets = launch.context.shape, len(self.priors)
         window, _, roughness, missed = (part.repeat_interleave(PATHS, 0) for part in launch.inputs)
         centre, paths = torch.zeros(series, PATHS, targets, device=self.device), []

@@ -11,7 +11,6 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
 from motecast.models.contrastive.loading import load_encoder
-from motecast.models.devices import choose_device
 from motecast.service.api import fleet, forecasting, health, managing, metrics, observing, receiving, similarity
 from motecast.service.api.access import access_for
 from motecast.service.api.exchange import json_response
@@ -49,7 +48,7 @@ def create_app() -> FastAPI:
         torch.set_num_threads(1)
         # The event loop waits this long for a busy thread each time it gives up the GIL, many times a request.
         sys.setswitchinterval(0.0005)
-        catalogue = Catalogue(choose_device(settings.device), settings.models)
+        catalogue = Catalogue.on(settings.device, settings.models)
         store = Store(settings.redis_url, max_series=settings.max_series, expire_after=settings.expire_after)
         warm_up(catalogue)
         app.state.engine, app.state.config = Engine(store, catalogue), settings

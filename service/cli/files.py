@@ -10,7 +10,6 @@ from typing import IO, TypeVar
 import numpy as np
 import torch
 
-from motecast.models.devices import choose_device
 from motecast.service.catalogue import DEFAULT, Catalogue
 from motecast.service.cli.console import say
 from motecast.service.errors import InvalidError, MotecastError
@@ -44,7 +43,7 @@ def catalogue_for(model: str, device: str) -> tuple[Catalogue, str]:
     folder = Path(model).resolve()
     if model != DEFAULT and not folder.is_dir():
         raise InvalidError(f"--model {model} is not a folder; give default, or a folder that train or pretrain wrote")
-    catalogue = Catalogue(choose_device(device))
+    catalogue = Catalogue.on(device)
     if model != DEFAULT:
         catalogue.add_folder(str(folder), folder)
     return catalogue, model if model == DEFAULT else str(folder)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from motecast.models.forecaster import Future, Observations, Shape
-from motecast.models.windowed.forecaster import WindowedForecaster
+from motecast.models.forecaster import Forecaster, Future, Observations
 from motecast.service.catalogue import DEFAULT, Catalogue
 from motecast.service.engine.local import LocalFleet
 from motecast.service.series.answers import Forecast
@@ -24,13 +23,13 @@ def warm_up(catalogue: Catalogue) -> None:
         fleet.change({series_id: [delivery.take(part)] for series_id, delivery in deliveries.items()})
     fleet.ask({series_id: Question(24, Forecast()) for series_id in deliveries})
     for name in catalogue.folders().keys() - {DEFAULT}:
-        if (found := catalogue.find(name)) and isinstance(found.model, WindowedForecaster):
+        if found := catalogue.find(name):
             _warm_up_trained(found.model)
     patch_between(bytes(8), bytes(8))
 
 
-def _warm_up_trained(model: WindowedForecaster) -> None:
-    shape, steps = Shape((), model.design.targets, model.design.covariates), np.arange(8)
+def _warm_up_trained(model: Forecaster) -> None:
+    shape, steps = model.example, np.arange(8)
     values, covariates = np.ones((8, len(shape.targets))), np.ones((8, len(shape.covariates)))
     state = model.update([model.start(shape)], [Observations(steps, steps, values, covariates)])[0].state
     model.paths([state], [Future(steps[:1] + 9, steps[:1] + 9, covariates[:1])])

@@ -11,7 +11,6 @@ from motecast.models.folders import DESCRIPTION_FILE, WEIGHTS_FILE
 from motecast.models.training.checkpoints import CHECKPOINT_FILE
 from motecast.models.training.corpus import Example
 from motecast.models.training.dynaconf import Trained
-from motecast.models.windowed.forecaster import WindowedForecaster
 from motecast.service.catalogue import DEFAULT, Catalogue
 from motecast.service.errors import InvalidError, MotecastError
 from motecast.service.offline.backtest import Score, Windows, relative_loss, scores_of
@@ -86,8 +85,8 @@ def contest(
     tours: Sequence[Tour], trained: Trained, catalogue: Catalogue, advance: Callable[[int], None]
 ) -> list[Standing]:
     """Backtest every contender on the same windows. The best comes first."""
-    catalogue.add(TRAINED, WindowedForecaster(trained.dynamic, catalogue.device))
-    catalogue.add(STATIC, WindowedForecaster(trained.static, catalogue.device))
+    catalogue.add(TRAINED, catalogue.build(trained.dynamic))
+    catalogue.add(STATIC, catalogue.build(trained.static))
     catalogue.add(NAIVE, SeasonalNaive())
     scores: dict[str, dict[str, Score]] = {}
     for name in CONTENDERS:

@@ -20,9 +20,6 @@ from motecast.service.series.record import Series
 from motecast.service.series.settings import Settings
 from motecast.service.timeline.step import Step
 
-# Steps of paths in one model call. On a CPU, more would only leave its cache.
-_STEPS_PER_CALL = {"cpu": 384, "cuda": 65_536}
-
 Answer = dict[str, Any]
 
 
@@ -109,7 +106,7 @@ def answer_all(
             ready = _Ready(position, span, future, notes + _caveats(series, len(span.steps)))
             alike[model, len(span.steps), series.definition.shape].append(ready)
     for (model, horizon, shape), group in alike.items():
-        size = max(_STEPS_PER_CALL[catalogue.device.type] // (horizon * len(shape.targets)), 1)
+        size = model.series_per_call(shape, horizon)
         for start in range(0, len(group), size):
             answers |= _answer_batch(model, group[start : start + size], asked, now)
     return [answers[position] for position in range(len(asked))]
@@ -121,7 +118,8 @@ def _answer_batch(
     states = [progress.state for ready in batch if (progress := asked[ready.position][0].progress)]
     answers: dict[int, Answer | MotecastError] = {}
     try:
-        all_paths = model.paths(states, [ready.future for ready in batch])
+        # In one copy, or each series' answer would wait for a GPU in turn.
+        all_paths = model.paths(states, [ready.future for ready in batch]).cpu()
     except ModelError as error:
         if len(batch) == 1:
             return {batch[0].position: InvalidError(str(error))}

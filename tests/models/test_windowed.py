@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from bench.models import rolling_paths
 from bench.training import CPU, dynamic_and_static, example_of
@@ -11,6 +12,7 @@ from motecast.models.errors import ModelError
 from motecast.models.forecaster import Future, Observations, Shape
 from motecast.models.loading import forecaster_of
 from motecast.models.training.dynaconf import Recipe
+from motecast.models.windowed.encoders import HEADS, LastTokenLayer
 from tests.models.trained import EFFECT, hourly_example, small_forecaster, small_model
 from tests.support import daily_cycle
 
@@ -169,3 +171,21 @@ def test_a_series_that_does_not_fit_is_refused(shape, cause):
 def test_a_description_that_contradicts_the_weights_is_refused(change):
     with pytest.raises(ModelError, match="does not fit its weights"):
         forecaster_of(replace(small_model(), description=small_model().description | change), CPU)
+
+
+def test_the_last_token_layer_equals_the_end_of_a_whole_layer():
+    torch.manual_seed(0)
+    layer = LastTokenLayer(8, HEADS, 16, 0.0, batch_first=True, norm_first=True)
+    for parameter in layer.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    tokens = torch.randn(3, 5, 8)
+    assert torch.allclose(layer(tokens), torch.nn.TransformerEncoderLayer.forward(layer, tokens)[:, -1], atol=1e-5)
+
+
+def test_a_batch_rolls_out_the_same_in_parts(monkeypatch):
+    model, examples = small_forecaster(), [hourly_example(seed=seed) for seed in range(3)]
+    states = [updated(model, example.shape, example.observations).state for example in examples]
+    futures = [Future(steps, steps, np.zeros((4, 0))) for steps in LENGTH + np.arange(12).reshape(3, 4)]
+    whole = model.paths(states, futures)
+    monkeypatch.setattr(model.network, "windows_per_call", lambda: 2 * whole.shape[-1])
+    assert torch.allclose(model.paths(states, futures), whole, atol=1e-3)
