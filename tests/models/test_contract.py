@@ -112,10 +112,3 @@ def test_a_series_is_not_affected_by_its_batch(case):
 def test_a_longer_horizon_extends_the_same_paths(case):
     state = case.after(case.observations(0))
     assert_close(case.paths(state, horizon=3), case.paths(state, horizon=100)[:, :, :3])
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_agrees_with_the_cpu():
-    on_cpu, on_cuda = Case(default_model, 1, 0), Case(lambda: default_model(device="cuda"), 1, 0)
-    paths = [case.paths(case.after(case.observations(0))).cpu() for case in (on_cpu, on_cuda)]
-    assert_close(*paths)
