@@ -83,23 +83,22 @@ def _vacate(particles: Particles) -> int:
 
     Nearness is relative to age, so young particles, which have had no time to earn weight, are spared.
     """
-    least, leaver, heir = np.inf, -1, -1
+    least, leaver, nearest = np.inf, -1, 0.0
     for i in range(len(particles)):
-        age = particles[i, AGE]
         if particles[i, LOG_WEIGHT] <= EMPTY:
             return i
-        if age == 0:
-            continue
-        apart, neighbour = 1.0 * age, -1
+        age = apart = particles[i, AGE]
         for j in range(len(particles)):
-            gap = abs(particles[j, AGE] - age)
-            if gap <= apart and j != i and particles[j, KIND] == particles[i, KIND]:
-                apart, neighbour = gap, j
+            is_peer = (j != i) & (particles[j, KIND] == particles[i, KIND])
+            apart = min(apart, abs(particles[j, AGE] - age) if is_peer else age)
         cost = particles[i, LOG_WEIGHT] + 2 * np.log((apart + 0.5) / (age + 1))
-        if cost < least:
-            least, leaver, heir = cost, i, neighbour
-    if heir >= 0:
-        particles[heir, LOG_WEIGHT] = np.logaddexp(particles[heir, LOG_WEIGHT], particles[leaver, LOG_WEIGHT])
+        if age and cost < least:
+            least, leaver, nearest = cost, i, apart
+    for j in range(len(particles) - 1, -1, -1):
+        is_peer = j != leaver and particles[j, KIND] == particles[leaver, KIND]
+        if is_peer and abs(particles[j, AGE] - particles[leaver, AGE]) <= nearest:
+            particles[j, LOG_WEIGHT] = np.logaddexp(particles[j, LOG_WEIGHT], particles[leaver, LOG_WEIGHT])
+            break
     return leaver
 
 
@@ -167,10 +166,11 @@ def observe(particles: Particles, features: Floats, innovation: float, gain: Flo
                 heaviest = particle[LOG_WEIGHT]
             else:
                 total += np.exp(particle[LOG_WEIGHT] - heaviest)
+    log_total = np.log(total)
     for particle in particles:
         if particle[LOG_WEIGHT] > EMPTY:
-            particle[LOG_WEIGHT] = (particle[LOG_WEIGHT] - heaviest) - np.log(total)
-    return float(heaviest + np.log(total))
+            particle[LOG_WEIGHT] = (particle[LOG_WEIGHT] - heaviest) - log_total
+    return float(heaviest + log_total)
 
 
 @kernel

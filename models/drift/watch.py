@@ -54,6 +54,7 @@ class WatchLayout(NamedTuple):
     places: Integers
     periods: Integers
     size: int
+    trial_horizon: int
 
 
 def trial_horizon(shape: Shape) -> int:
@@ -79,7 +80,7 @@ def layout_of(shape: Shape) -> WatchLayout:
             ("f8", (targets, seasons.cells_of(periods)[0])),
         ]
     )
-    return WatchLayout(places, np.array(periods), int(places[-1, STOP]))
+    return WatchLayout(places, np.array(periods), int(places[-1, STOP]), trial_horizon(shape))
 
 
 @kernel
@@ -100,13 +101,18 @@ def watch_in(buffer: Floats, layout: WatchLayout) -> Watch:
     )
 
 
+@kernel
+def newest_step_in(buffer: Floats, layout: WatchLayout) -> int:
+    return int(vector(buffer[len(buffer) - layout.size :], layout.places[0], SERIES)[0].step)
+
+
 def watch_of(state: State) -> Watch:
     return watch_in(state.buffer, layout_of(state.shape))
 
 
 def head_of(state: State) -> tuple[Record, Records]:
     """The series' own record and its events, without the cost of the other views."""
-    places, _, size = layout_of(state.shape)
+    places, _, size, _ = layout_of(state.shape)
     start = state.buffer.nbytes - 8 * size
     events = np.ndarray(log.MOST_EVENTS, EVENT, state.buffer, start + 8 * places.item(4, START))
     return np.ndarray(1, SERIES, state.buffer, start)[0], events

@@ -41,12 +41,13 @@ def _fill_bands(quantiles: Singles, frame: Floats, mean: float, deviation: float
 
 
 @kernel
-def _change_probability(buffer: Floats, layout: Layout) -> float:
+def _change_probability(memory: Memory, buffer: Floats, layout: Layout) -> float:
     largest = 0.0
-    for particles in memory_of(buffer, layout).particles:
+    for particles in memory.particles:
         largest = max(largest, filter.change_probability_of(particles))
-    for links in effects_of(buffer, layout).particles:
-        largest = max(largest, filter.change_probability_of(links[SUM, :BELIEVED]))
+    if layout.covariates:
+        for links in effects_of(buffer, layout).particles:
+            largest = max(largest, filter.change_probability_of(links[SUM, :BELIEVED]))
     return largest
 
 
@@ -58,8 +59,11 @@ def adapt(
     targets, own, prior, row = values.shape[1], len(chi.FEATURE_NAMES), layout.prior, -1
     z, gain = np.empty((2, len(prior.walk_variance)))
     signals, (innovations, residuals) = np.empty(SIGNALS * targets), np.empty((2, targets))
+    partners = partners_of(batch.buffers[0], layout)
     for series, start, stop in pieces:
-        memory, partners = memory_of(batch.buffers[series], layout), partners_of(batch.buffers[series], layout)
+        memory = memory_of(batch.buffers[series], layout)
+        if targets > 1:
+            partners = partners_of(batch.buffers[series], layout)
         for t in range(start, stop):
             for i in range(len(signals)):
                 signals[i] = fade_at(memory, i // SIGNALS, steps[t]) * _bounded(
@@ -93,4 +97,4 @@ def adapt(
                 _fill_bands(quantiles[row], frame, mean, deviation, values[t, target] - value, batch.bands[t, target])
             if targets > 1:
                 partnering.learn(partners, memory.particles, prior, signals, innovations, residuals)
-        batch.change_probabilities[series] = _change_probability(batch.buffers[series], layout)
+        batch.change_probabilities[series] = _change_probability(memory, batch.buffers[series], layout)

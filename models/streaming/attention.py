@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from motecast.models.streaming import lags
+from motecast.models.streaming.dense import Dense
 from motecast.models.streaming.geometry import LAGS
 
 HEADS = 4
@@ -28,7 +29,7 @@ class LapAttention(nn.Module):
         super().__init__()
         self.key = nn.Parameter(0.4 * torch.randn(_KEY_WIDTH, lags.CLUES))
         self.place = nn.Parameter(0.5 * torch.randn(_KEY_WIDTH, LAGS))
-        self.query = nn.Linear(width, HEADS * (_KEY_WIDTH + 2))
+        self.query = Dense(width, HEADS * (_KEY_WIDTH + 2))
 
     def forward(self, hidden: Tensor, of_origin: Tensor, of_step: Tensor, height: Tensor) -> Recalled:
         """`height` [series] is where the frame's centre lies above zero, which a ratio needs."""

@@ -71,7 +71,7 @@ def with_effects(paths: Tensor, effects: Effects, target: int, future: Future) -
             lag = min(effects.terms[feature, 1], horizon)
             totals[:, lag:] += per_unit[:, feature, None, None] * wandering[: horizon - lag]
 
-    added, log_factors = torch.from_numpy(totals).to(paths.device)
+    added, log_factors = torch.from_numpy(totals)
     plain, paths = paths, paths + added
     paths = paths + (paths + shift) * log_factors.clamp(-30, 30).expm1()
     if not facts["been_fractional"] and columns[SUM - LINKS]["count"] >= 8:

@@ -131,9 +131,9 @@ def hedge(paths: Tensor, window: Floats, probability: float) -> None:
     if not (spread := np.ptp(values)):
         return
     mean, deviation = values.mean(), spread * (values / spread).std()
-    deviations, means = (moment.cpu().numpy() for moment in torch.std_mean((paths - mean) / deviation, dim=1))
+    deviations, means = (moment.numpy() for moment in torch.std_mean((paths - mean) / deviation, dim=1))
     difference = np.maximum(np.abs(means) / 0.3, np.abs(np.log(deviations + 1e-9)) / 0.5)
     counts = 2 * np.rint(probability * (2 - difference).clip(0, 1) * noise.PATHS / 2)
-    is_redrawn = torch.from_numpy(noise.dealing_order().argsort() < counts[:, None]).to(paths.device)
-    drawn = torch.from_numpy(values[(_ranks()[: len(paths)] * len(values)).astype(np.int64)]).to(paths.device)
+    is_redrawn = torch.from_numpy(noise.dealing_order().argsort() < counts[:, None])
+    drawn = torch.from_numpy(values[(_ranks()[: len(paths)] * len(values)).astype(np.int64)])
     torch.where(is_redrawn, drawn, paths, out=paths)

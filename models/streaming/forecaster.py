@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from motecast.models import filter, noise
-from motecast.models.arrays import Floats, Integers
+from motecast.models.arrays import Floats
 from motecast.models.devices import per_call
 from motecast.models.folders import SavedModel
 from motecast.models.forecaster import CPU_STEPS_PER_CALL, Batch, Belief, Forecaster, Future, Shape, State
@@ -23,6 +23,8 @@ from motecast.models.streaming.partners import SIGNAL_NAMES, SIGNALS
 from motecast.models.streaming.paths import Joint, PathSampler, Starts
 from motecast.models.streaming.readings import Readings
 from motecast.models.streaming.scanning import next_pieces, scan
+
+_CPU_ROWS_PER_CALL = 256  # of an update; more would only leave the processor's cache
 
 
 @lru_cache(maxsize=64)
@@ -63,34 +65,25 @@ class StreamingForecaster(Forecaster):
     def advance(self, shape: Shape, batch: Batch) -> None:
         layout, left = layout_of(shape, self.adapts), batch.spans.copy()
         while True:
-            pieces, rows = self._next_pieces(left, len(shape.targets))
+            pieces, rows = next_pieces(left, len(shape.targets), per_call(_CPU_ROWS_PER_CALL, self.device))
             if not rows:
                 return
             readings = Readings.blank(rows, 1)
             outcomes = scan(batch, layout, pieces, readings)
-            adapt(
-                batch,
-                layout,
-                pieces,
-                readings.frames,
-                self._encode(readings)[0].cpu().numpy().reshape(rows, -1),
-                outcomes,
-            )
+            quantiles = self._encode(readings)[0].cpu().numpy().reshape(rows, -1)
+            adapt(batch, layout, pieces, readings.frames, quantiles, outcomes)
 
     @torch.inference_mode()
     def paths(self, states: Sequence[State], futures: Sequence[Future]) -> Tensor:
         shape, buffers = states[0].shape, np.array([state.buffer for state in states])
         layout, targets = layout_of(shape, self.adapts), len(shape.targets)
         steps, clocks = np.array([future.steps for future in futures]), np.array([future.clocks for future in futures])
-        readings, normals = (
-            Readings.blank(len(states) * targets, steps.shape[1]),
-            _normals_of(targets, len(layout.prior.walk_variance)),
-        )
+        readings = Readings.blank(len(states) * targets, steps.shape[1])
+        normals = _normals_of(targets, len(layout.prior.walk_variance))
         draws, facts, hedges = launch(buffers, layout, steps, clocks, noise.dealing_order(), normals, readings)
         starts = Starts(self._tensor(draws), *self._tensor(facts))
-        framed = self._sampler(targets).sample(
-            *self._encode(readings), starts, self._joint(buffers, layout) if targets > 1 else None
-        )
+        joint = self._joint(buffers, layout) if targets > 1 else None
+        framed = self._sampler(targets).sample(*self._encode(readings), starts, joint)
 
         frames = self._tensor(readings.frames)[:, :, None, None]
         paths = framed.double().mul_(frames[:, SCALE]).add_(frames[:, CENTRE])
@@ -120,16 +113,6 @@ class StreamingForecaster(Forecaster):
             fitted = effects_in_units(effects_of(buffer, layout), target, shape) if shape.covariates else None
             beliefs.append(Belief(filter.posterior_of(particles, (*chi.FEATURE_NAMES, *others)), fitted))
         return beliefs
-
-    def _next_pieces(self, left: Integers, targets: int) -> tuple[Integers, int]:
-        """A GPU takes at once what would be many calls on a CPU."""
-        pieces, rows = next_pieces(left, targets)
-        for _ in range(per_call(1, self.device) - 1):
-            more, more_rows = next_pieces(left, targets)
-            if not more_rows:
-                break
-            pieces, rows = np.concatenate([pieces, more]), rows + more_rows
-        return pieces, rows
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from motecast.models.noise import DECAYS
 from motecast.models.streaming.attention import RECALLED_WIDTHS, LapAttention, Recalled
+from motecast.models.streaming.dense import Dense
 from motecast.models.streaming.features import AHEAD_GROUPS, HEIGHT_AT, ORIGIN_GROUPS, group_widths
 from motecast.models.streaming.knots import KNOT_SPACING, KNOTS, MEDIAN_KNOT
 
@@ -33,7 +34,7 @@ class _Compress(nn.Module):
 
 
 def _block(width: int) -> nn.Module:
-    return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
+    return nn.Sequential(nn.LayerNorm(width), Dense(width, width), nn.SiLU(), Dense(width, width))
 
 
 class StreamingNetwork(nn.Module):
@@ -50,13 +51,13 @@ class StreamingNetwork(nn.Module):
         self.compress_origin = _Compress(self.origin_widths[:-1], list(ORIGIN_GROUPS).index("sizes"))
         self.compress_ahead = _Compress(self.ahead_widths[:-1], list(AHEAD_GROUPS).index("sizes"))
         self.compress_recalled = _Compress(RECALLED_WIDTHS, Recalled._fields.index("sizes"))
-        self.read_origin = nn.Linear(sum(self.origin_widths[:-1]), 2 * width)
-        self.mix_origin = nn.Linear(2 * width, 2 * width)
-        self.read_ahead = nn.Linear(sum(self.ahead_widths[:-1]), width)
+        self.read_origin = Dense(sum(self.origin_widths[:-1]), 2 * width)
+        self.mix_origin = Dense(2 * width, 2 * width)
+        self.read_ahead = Dense(sum(self.ahead_widths[:-1]), width)
         self.before, self.attention, self.after = _block(width), LapAttention(width), _block(width)
-        self.read_recalled = nn.Linear(sum(RECALLED_WIDTHS), width)
-        self.choose = nn.Linear(width, sum(self.choices))
-        self.respond = nn.Linear(2 * width, len(DECAYS) - 1)
+        self.read_recalled = Dense(sum(RECALLED_WIDTHS), width)
+        self.choose = Dense(width, sum(self.choices))
+        self.respond = Dense(2 * width, len(DECAYS) - 1)
         self._start_plainly()
 
         # Row g adds gap g to the knots above it, or takes it from those below, so the median stays put.

@@ -19,9 +19,6 @@ from motecast.models.streaming.outliers import is_wild, offer
 from motecast.models.streaming.readings import Readings, read
 from motecast.models.streaming.sketch import read_frame
 
-# Values in a network call. More would only leave the processor's cache.
-ROWS_PER_CALL = 128
-
 
 class Outcomes(NamedTuple):
     """What came after each row's origin."""
@@ -31,12 +28,12 @@ class Outcomes(NamedTuple):
 
 
 @kernel
-def next_pieces(spans: Integers, targets: int) -> tuple[Integers, int]:
-    """Take the next call's pieces [piece, 3] off the front of `spans`. Also returns its rows."""
-    pieces, count, rows = np.empty((min(len(spans), ROWS_PER_CALL), 3), np.int64), 0, 0
+def next_pieces(spans: Integers, targets: int, most: int) -> tuple[Integers, int]:
+    """Take the next call's pieces [piece, 3] off the front of `spans`. Also returns its rows, about `most`."""
+    pieces, count, rows = np.empty((min(len(spans), most), 3), np.int64), 0, 0
     for series in range(len(spans)):
         start = spans[series, 0]
-        taken = min(spans[series, 1] - start, (ROWS_PER_CALL - rows + targets - 1) // targets)
+        taken = min(spans[series, 1] - start, (most - rows + targets - 1) // targets)
         if taken > 0:
             pieces[count, 0], pieces[count, 1], pieces[count, 2] = series, start, start + taken
             spans[series, 0], count, rows = start + taken, count + 1, rows + taken * targets
@@ -49,8 +46,11 @@ def scan(batch: Batch, layout: Layout, pieces: Integers, readings: Readings) -> 
     outcomes = Outcomes(np.full(len(readings.frames), np.nan), np.full(len(readings.frames), np.nan))
     z, gain = np.empty((2, len(layout.effect_prior.walk_variance)))
     after, targets, geometry, row = np.empty(FRAME_WIDTH), values.shape[1], layout.geometry[0], -1
+    effects = effects_of(batch.buffers[0], layout)
     for series, start, stop in pieces:
-        memory, effects = memory_of(batch.buffers[series], layout), effects_of(batch.buffers[series], layout)
+        memory = memory_of(batch.buffers[series], layout)
+        if len(z):  # views cost time, and without covariates these are empty
+            effects = effects_of(batch.buffers[series], layout)
         for index in range(start * targets, stop * targets):
             (t, target), row = divmod(index, targets), row + 1
             value, sketch, tables = values[t, target], memory.sketches[target], memory.tables[target]

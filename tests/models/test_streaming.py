@@ -5,6 +5,7 @@ import pytest
 from scipy.signal import lfilter
 from scipy.stats import norm
 
+from bench.cycles import CYCLES, undeclared_over_declared
 from bench.models import HOURLY, default_model, model_loss, rolling_paths, true_loss
 from bench.processes import draw_process
 from motecast.models.folders import SHIPPED, WEIGHTS_FILE, read_model
@@ -121,3 +122,38 @@ def test_a_long_cycle_survives_a_featureless_stretch(bands):
     values = 10 + 50 * (minutes % 1440 >= 700) + np.random.default_rng(0).standard_normal(len(minutes))
     _, median, _ = bands(values, 300, (60, 1440, 10080))
     assert median[[50, 200]] == pytest.approx([10, 60], abs=3)
+
+
+@pytest.mark.parametrize("name", CYCLES)
+def test_an_undeclared_cycle_is_found(model, name):
+    assert undeclared_over_declared(model, name, 500, 0.1, draws=2) < 1.2
+
+
+def test_a_cycle_of_no_whole_number_of_steps_is_found_beside_the_daily_one(bands):
+    time = np.arange(1548)
+    truth = 10 * np.sin(2 * np.pi * time / 29.5) + 5 * np.sin(2 * np.pi * time / 24)
+    _, median, _ = bands(truth[:1500] + 0.5 * np.random.default_rng(0).standard_normal(1500), 48)
+    assert np.abs(median - truth[1500:]).mean() < 2.5  # the daily cycle alone would miss by 6.4
+
+
+def test_a_cycle_that_stops_is_dropped(bands):
+    values = np.random.default_rng(0).standard_normal(2000) + 10 * np.sin(np.arange(2000) / 3) * (np.arange(2000) < 700)
+    low, median, high = bands(values, 24)
+    assert np.abs(median).max() < 0.5
+    assert high - low == pytest.approx(NORMAL_WIDTH, rel=0.25)
+
+
+def test_a_season_stays_sharp_far_from_where_the_series_began(bands):
+    time = np.arange(6024)
+    truth = 10 * np.sin(2 * np.pi * time / 24) + 1e9 * (time >= 100)
+    _, median, _ = bands(truth[:6000] + 0.1 * np.random.default_rng(0).standard_normal(6000), 24)
+    assert np.abs(median - truth[6000:]).mean() < 0.3
+
+
+def test_a_lasting_shift_is_soon_believed(bands):
+    def holds(rng):
+        values = 50 + 5 * np.sin(2 * np.pi * np.arange(532) / 24) - 8 * (np.arange(532) >= 500)
+        _, median, _ = bands(values[:520] + rng.standard_normal(520), 12)
+        return np.abs(median - values[520:]).mean() < 1.5
+
+    on_nine_seeds_of_ten(holds)

@@ -117,6 +117,23 @@ def test_a_factor_stays_a_factor_as_the_level_grows(series):
     assert mean_of(series.what_if(7, promo=1)) / mean_of(series.what_if(7, promo=0)) == pytest.approx(2, rel=0.07)
 
 
+def test_a_curved_effect_is_learnt(series):
+    rng = np.random.default_rng(0)
+    temperature = 15 + 8 * wandering(rng, 0.7, 700)
+    series.post(100 + 3 * np.abs(temperature - 15) + rng.standard_normal(700), step=DAY, temp=temperature)
+    cold, mild, hot = (mean_of(series.what_if(1, temp=degrees))[0] for degrees in (3, 15, 27))
+    assert [cold, mild, hot] == pytest.approx([136, 100, 136], abs=9)
+    assert series.drift()["chi"]["temp[curve]"]["mean"] > 0
+
+
+def test_an_effect_that_builds_up_is_learnt(series):
+    rng = np.random.default_rng(0)
+    outside = 10 + 5 * wandering(rng, 0.8, 1000)
+    series.post(lfilter([0, 0.12], [1, -0.88], outside - 10) + 20 + 0.1 * rng.standard_normal(1000), temp=outside)
+    gap = mean_of(series.what_if(24, temp=15)) - mean_of(series.what_if(24, temp=5))
+    assert gap == pytest.approx(10 * (1 - 0.88 ** np.arange(24)), abs=1.2)
+
+
 def test_a_past_only_covariate_leads_the_target(new_series):
     rng, series = np.random.default_rng(0), new_series(past_covariates=["orders"])
     orders = np.r_[rng.standard_normal(500), 2, -2]

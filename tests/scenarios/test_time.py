@@ -121,7 +121,7 @@ def test_late_points_and_late_history_give_the_forecast_of_order(new_series):
 
 def test_a_point_older_than_the_kept_log_is_reported(series):
     series.post(VALUES)
-    receipt = series.post([1, 2], first=BLOCK - 1)
+    receipt = series.post([1, 2], first=(len(VALUES) - KEPT_STEPS) // BLOCK * BLOCK - 1)
     assert (receipt["corrected"], receipt["rejected"][0]["index"]) == (1, 0)
     assert "older than the kept log" in receipt["rejected"][0]["reason"]
     assert series.summary()["kept_rows"] >= KEPT_STEPS
@@ -251,8 +251,8 @@ def test_events_at_one_stamp_are_combined_within_a_request_and_told_apart_by_id(
 
 
 def test_history_in_pages_fits_before_a_nearly_full_log(new_series):
-    paged, direct, values = new_series(), new_series(), daily_cycle(5500, np.random.default_rng(0))
-    for first, end in ((3000, 5500), (0, 1000), (1000, 2000), (2000, 3000)):
+    paged, direct, values = new_series(), new_series(), daily_cycle(2999 + KEPT_STEPS + BLOCK, np.random.default_rng(0))
+    for first, end in ((3000, len(values)), (0, 1000), (1000, 2000), (2000, 3000)):
         assert paged.post(values[first:end], first)["accepted"] == end - first
     direct.post(values)
     assert_same_forecast(paged.forecast(), direct.forecast())

@@ -1,0 +1,16 @@
+"""A linear layer that is quick at inference on a CPU."""
+
+import torch
+from torch import Tensor, nn
+
+_FEWEST_ROWS = 64 if torch.backends.mkldnn.is_available() else float("inf")
+
+
+class Dense(nn.Linear):
+    """torch's own product goes through MKL, which is half as fast as oneDNN on AMD processors, but quicker to call."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if rows.numel() < _FEWEST_ROWS * self.in_features or not rows.is_cpu or torch.is_grad_enabled():
+            return nn.functional.linear(rows, self.weight, self.bias)
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, "none", [], "")
+        return product
