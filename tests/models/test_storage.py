@@ -8,11 +8,14 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from motecast.models.forecaster import Observations, Shape
 from motecast.models.narrow import narrow, widen
 from motecast.models.ranks import median
 from motecast.models.streaming import history
 from motecast.models.streaming.dense import Dense
+from motecast.models.streaming.featureless import window_of
 from motecast.models.streaming.knots import KNOTS, one_value_at, score_of, value_at
+from motecast.models.streaming.memory import layout_of, memory_of
 
 quickly = settings(max_examples=100, derandomize=True, deadline=None)
 
@@ -41,6 +44,16 @@ def test_the_history_holds_the_newest_clocks_through_gaps_and_clock_changes(move
     for clock in range(newest - 30, newest + 3):
         expected = told.get(clock, np.nan) if clock > newest - kept else np.nan
         assert history.departure_at(record, tables, kept, clock) == pytest.approx(expected, nan_ok=True)
+
+
+def test_the_history_keeps_its_precision_far_from_where_the_series_began(model):
+    steps, shape = np.arange(6000), Shape((24,))
+    values = np.random.default_rng(0).standard_normal(6000) + 1e9 * (steps >= 100)
+    (updated,) = model.update([model.start(shape)], [Observations(steps, steps, values[:, None], np.zeros((6000, 0)))])
+    layout = layout_of(shape, True)
+    memory = memory_of(updated.state.buffer, layout)
+    held = window_of(memory.sketches[0], memory.tables[0], layout.geometry["kept"][0])
+    assert held == pytest.approx(values[::-1][: len(held)], abs=1e-3, rel=0)
 
 
 def test_kernels_and_torch_read_quantiles_alike():
