@@ -8,7 +8,6 @@ in a running offset. With fixed coefficients that is the plain linear effect, bu
 no jump in what the sketch is fed, so its statistics stay valid.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,6 @@ from motecast.models.arrays import Floats, Integers, Record, Records, Singles
 from motecast.models.filter import MEAN, Prior
 from motecast.models.kernels import kernel
 from motecast.models.streaming import covariates
-from motecast.models.streaming.terms import Term
 
 LINKS = 2
 SUM, FACTOR = range(LINKS)
@@ -64,13 +62,6 @@ class Effects(NamedTuple):
     terms: Integers  # [feature, 2]; the column and the lag of each
     covariates: int
     period: int
-
-
-def prior_of(terms: Sequence[Term], covariates: int) -> Prior:
-    variances = np.array([term.deviation**2 for term in terms])
-    walks = np.array([1e-7 if term.lag else 7e-7 for term in terms])
-    # A restart is for all effects at once, so the more there are, the more a false one costs.
-    return Prior(2e-4 / max(covariates, 1) ** 3, walks, variances[None], np.array([np.inf]))
 
 
 @kernel

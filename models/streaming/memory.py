@@ -98,7 +98,7 @@ def layout_of(shape: Shape, adapts: bool) -> Layout:
     )
     prior = chi.prior_of(partners.heard_by_each(targets), adapts=adapts)
     return Layout(
-        places_of(parts), geometry, terms.table_of(fitted), count, period, prior, effects.prior_of(fitted, count)
+        places_of(parts), geometry, terms.table_of(fitted), count, period, prior, terms.prior_of(fitted, count)
     )
 
 
