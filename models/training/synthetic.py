@@ -33,7 +33,7 @@ def draw_series(rng: np.random.Generator) -> SyntheticSeries:
     dice = Dice(rng, length)
     if dice.chance(0.09):
         values = _independent(dice)
-    elif dice.chance(0.5 if kind < 0.06 else 0.16):
+    elif dice.chance(0.5 if kind < 0.06 else 0.18):
         values = _plain(dice, calendar)
     else:
         values = _lifelike(dice, calendar)
@@ -83,7 +83,7 @@ def _lasting_shifts(dice: Dice) -> Floats:
 def _plain(dice: Dice, calendar: Calendar) -> Floats:
     """A textbook process, which must be forecast as the textbook would."""
     kind, noise = dice.rng.random(), dice.normal() if dice.chance(0.7) else dice.shocks()
-    season = dice.repeated(calendar.main, dice.time) if calendar.main and dice.chance(0.35) else 0 * noise
+    season = dice.repeated(calendar.main, dice.time) if calendar.main and dice.chance(0.45) else 0 * noise
     if kind < 0.1:
         mean = dice.size(0.03, 50) * np.exp(dice.size(0.1, 1) * season.clip(-3, 3))
         lumps = 1 if dice.chance(0.7) else dice.rng.geometric(dice.size(0.05, 0.8), dice.length)
@@ -120,8 +120,8 @@ def _plain(dice: Dice, calendar: Calendar) -> Floats:
         parts = [n for n in range(2, 25) if calendar.main % n == 0 and calendar.main >= 3 * n]
         period = calendar.main / dice.rng.choice(parts) if parts and dice.chance(0.3) else dice.odd_period()
         values += dice.repeated(period, dice.time) * dice.size(0.5, 300)
-    if dice.chance(0.35):
-        values += _lasting_shifts(dice) * dice.size(2, 15 if dice.chance(0.8) else 100)
+    if dice.chance(0.55):
+        values += _lasting_shifts(dice) * dice.size(2.5, 15 if dice.chance(0.85) else 100)
     return np.asarray(values - values.min() + dice.size(1, 1e4) if dice.chance(0.6) else values)
 
 
@@ -150,8 +150,8 @@ def _level(dice: Dice, volatility: Floats, calendar: Calendar) -> Floats:
         level += decayed(dice.shocks() * volatility, keep) * dice.size(0.02, 1.5)
     if dice.chance(0.15 if calendar.day else 0.5):
         level += np.cumsum(dice.wander(dice.size(20, 3000))) * dice.size(0.002, 0.03 if calendar.day else 0.6)
-    if dice.chance(0.2):
-        level += _lasting_shifts(dice) * dice.size(2, 20)
+    if dice.chance(0.35):
+        level += _lasting_shifts(dice) * dice.size(3, 25)
     if dice.chance(0.3):
         jumps = dice.events(dice.size(100, 2000)) * dice.shocks() * dice.size(1, 20)
         level += decayed(jumps, 1.0 if dice.chance(0.5) else np.exp(-1 / dice.size(5, 200)))
