@@ -17,6 +17,7 @@ from motecast.service.api.access import access_for
 from motecast.service.api.exchange import json_response
 from motecast.service.api.guard import Guard
 from motecast.service.api.openapi import Documented
+from motecast.service.api.shortcut import Shortcut
 from motecast.service.catalogue import Catalogue
 from motecast.service.config import ServerConfig
 from motecast.service.dashboard import routes as dashboard
@@ -82,6 +83,7 @@ def create_app() -> FastAPI:
         dashboard.router,
     ):
         app.include_router(router)
+    app.add_middleware(Shortcut, [*observing.router.routes, *forecasting.router.routes])
     app.add_middleware(Guard, access_for(keys, settings.host), settings.max_requests)
     app.add_middleware(metrics.Measured)
     return app

@@ -18,6 +18,10 @@ class Connection(HttpToolsProtocol):
         self._head_bytes = 0
         super().on_headers_complete()
 
+    def on_message_complete(self) -> None:
+        self.scope["has_arrived"] = True  # type: ignore[typeddict-unknown-key]  # the guard then needs no timer
+        super().on_message_complete()
+
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
         super().on_body(body)

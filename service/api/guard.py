@@ -5,7 +5,7 @@ import logging
 
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from motecast.service.api.access import HEALTH_CHECKS, Headers, Keyed, Keyless
 from motecast.service.api.exchange import json_response
@@ -37,6 +37,11 @@ def _busy(cause: str) -> UnavailableError:
     return UnavailableError(f"the server is busy with {cause}; it is safe to send the request again")
 
 
+async def _received_by(due: float, receive: Receive) -> Message:
+    async with asyncio.timeout_at(due):
+        return await receive()
+
+
 class Guard:
     """Leaves the body in `scope["body"]`, and the path undecoded, so that %2F in an id is not a separator."""
 
@@ -59,7 +64,7 @@ class Guard:
             if slots and self._requests > self._max_requests:
                 raise _busy(f"{self._max_requests:,} requests")
             if slots and method in ("POST", "PUT"):
-                await self._read(path, headers, receive, body)
+                await self._read(scope, headers, receive, body)
                 scope["body"] = body[0]
             return await self._app(scope, receive, send)
         except MotecastError as error:
@@ -83,17 +88,16 @@ class Guard:
         if size > LARGE_BODY_BYTES and self._bytes - held + size > MAX_BYTES_IN_FLIGHT:
             raise _busy("other large requests")
 
-    async def _read(self, path: str, headers: Headers, receive: Receive, body: list[bytes]) -> None:
+    async def _read(self, scope: Scope, headers: Headers, receive: Receive, body: list[bytes]) -> None:
         """Leaves one item in `body`. Only bytes that have come are counted, so a promise of more holds no room."""
-        if headers.get(b"content-encoding", b"identity").lower() != b"identity" and path != "/api/v1/write":
+        if headers.get(b"content-encoding", b"identity").lower() != b"identity" and scope["path"] != "/api/v1/write":
             raise UnsupportedError("a compressed body is not accepted; send it as it is, without Content-Encoding")
         self._check_room(int(headers.get(b"content-length", 0)), 0)
         clock, size = asyncio.get_running_loop().time, 0
         due = clock() + self._stall_seconds
         while True:
             try:
-                async with asyncio.timeout_at(due):
-                    message = await receive()
+                message = await (receive() if "has_arrived" in scope else _received_by(due, receive))
             except TimeoutError:
                 raise SlowUploadError(
                     f"the body stopped for {self._stall_seconds:g} s, or came at under {MIN_UPLOAD_RATE // 1024} KiB "

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from motecast.models.arrays import Floats
+from motecast.models.arrays import Floats, Integers
 from motecast.service.errors import InvalidError, TooLargeError, quoted
 from motecast.service.limits import MAX_COVARIATES, MAX_MAGNITUDE, MAX_NAME_LENGTH, MAX_ROWS, MAX_TARGETS
 from motecast.service.series.delivery import ABSENT, SOLE_TARGET, Cells, Delivery, checked_id, tag_of
@@ -63,49 +63,70 @@ class _Gatherer:
     __slots__ = ("covariates", "heads", "is_text", "targets")
 
     def __init__(self) -> None:
-        self.heads: list[tuple[int, int, int]] = []  # position, stamp, tag
-        self.targets: dict[str, dict[int, float]] = {}
-        self.covariates: dict[str, dict[int, Any]] = {}
+        self.heads: list[int] = []  # for each row its position, stamp and tag
+        self.targets: dict[str, list[float]] = {}
+        self.covariates: dict[str, list[Any]] = {}
         self.is_text: dict[str, bool] = {}
 
     def add(self, position: int, t: Any, y: Any, x: Any, event_id: Any) -> None:
         stamp, is_local = parse_stamp(t)
-        targets, covariates = _targets(y), {} if x is None else _covariates(x)
+        targets, covariates = _targets(y), None if x is None else _covariates(x)
         if event_id is not None and type(event_id) not in (str, int):
             raise InvalidError(f"event_id is {quoted(event_id)}; give text or a whole number")
+        if covariates:
+            self._check_kinds(covariates)
+            self._put(covariates, self.covariates)
+        self._put(targets, self.targets)
+        self.heads += position, stamp, tag_of(is_local, event_id)
+
+    def _check_kinds(self, covariates: dict[str, float | str]) -> None:
         for name, value in covariates.items():
             if value == value and self.is_text.setdefault(name, type(value) is str) != (type(value) is str):
                 raise InvalidError(
                     f"x.{name} is {quoted(value)}, but earlier rows hold {'text' if self.is_text[name] else 'numbers'}"
                 )
-        row = len(self.heads)
-        self.heads.append((position, stamp, tag_of(is_local, event_id)))
-        for name, number in targets.items():
-            self.targets.setdefault(name, {})[row] = number
-        for name, value in covariates.items():
-            self.covariates.setdefault(name, {})[row] = value
-        if len(self.targets) + len(self.covariates) > 2 * (MAX_TARGETS + MAX_COVARIATES):
-            raise TooLargeError(f"a series holds up to {MAX_TARGETS} targets and {MAX_COVARIATES} covariates")
 
-    def _column(self, given: dict[int, float]) -> Floats:
-        if len(given) == len(self.heads):
-            return np.array(list(given.values()), np.float64)
-        column = np.full(len(self.heads), ABSENT)
-        column[list(given)] = list(given.values())
-        return column
+    def _put(self, values: dict[str, Any], columns: dict[str, list[Any]]) -> None:
+        row = len(self.heads) // 3
+        for name, value in values.items():
+            if (column := columns.get(name)) is None:
+                column = columns[name] = []
+                if len(self.targets) + len(self.covariates) > 2 * (MAX_TARGETS + MAX_COVARIATES):
+                    raise TooLargeError(f"a series holds up to {MAX_TARGETS} targets and {MAX_COVARIATES} covariates")
+            if len(column) < row:
+                column += [ABSENT] * (row - len(column))
+            column.append(value)
 
-    def _cells(self, name: str) -> Cells:
+    def _cells(self, name: str, rows: int) -> Cells:
         given = self.covariates[name]
         if not self.is_text.get(name):
-            return Cells(self._column(given))
+            return Cells(_column(given, rows))
         index: dict[str, int] = {}
-        codes = {row: index.setdefault(v, len(index)) if type(v) is str else v for row, v in given.items()}
-        return Cells(self._column(codes), tuple(index))
+        codes = [index.setdefault(value, len(index)) if type(value) is str else value for value in given]
+        return Cells(_column(codes, rows), tuple(index))
 
-    def delivery(self) -> Delivery:
-        positions, stamps, tags = np.array(self.heads, np.int64).T.copy()
-        targets = {name: self._column(given) for name, given in self.targets.items()}
-        return Delivery(positions, stamps, tags, targets, {name: self._cells(name) for name in self.covariates})
+    def delivery(self, positions: Integers, stamps: Integers, tags: Integers) -> Delivery:
+        rows = len(stamps)
+        targets = {name: _column(given, rows) for name, given in self.targets.items()}
+        covariates = {name: self._cells(name, rows) for name in self.covariates} if self.covariates else {}
+        return Delivery(positions, stamps, tags, targets, covariates)
+
+
+def _column(given: list[float], rows: int) -> Floats:
+    return np.array(given if len(given) == rows else given + [ABSENT] * (rows - len(given)), np.float64)
+
+
+def _deliveries_of(gatherers: dict[str, _Gatherer]) -> dict[str, Delivery]:
+    """For the series that have a good row. They share one table of heads, as each small array is costly to make."""
+    heads, deliveries, start = list[int](), {}, 0
+    for gatherer in gatherers.values():
+        heads += gatherer.heads
+    positions, stamps, tags = (np.array(heads[field::3], np.int64) for field in range(3))
+    for series_id, gatherer in gatherers.items():
+        if rows := len(gatherer.heads) // 3:
+            own, start = slice(start, start + rows), start + rows
+            deliveries[series_id] = gatherer.delivery(positions[own], stamps[own], tags[own])
+    return deliveries
 
 
 def check_row_count(rows: int) -> None:
@@ -136,7 +157,7 @@ def parse_rows(body: Any) -> tuple[Delivery | None, Rejections]:
             gatherer.add(position, row.get("t"), row.get("y", _NOT_GIVEN), row.get("x"), row.get("event_id"))
         except InvalidError as error:
             rejections.append((position, str(error)))
-    return gatherer.delivery() if gatherer.heads else None, rejections
+    return _deliveries_of({"": gatherer}).get(""), rejections
 
 
 def _by_row(body: dict[str, Any], field: str, length: int) -> Sequence[Any]:
@@ -172,4 +193,4 @@ def parse_columns(body: Any) -> tuple[dict[str, Delivery], Rejections]:
             gatherers[series_id].add(position, t, y, x, event_id)
         except InvalidError as error:
             rejections.append((position, str(error)))
-    return {key: gatherer.delivery() for key, gatherer in gatherers.items() if gatherer.heads}, rejections
+    return _deliveries_of(gatherers), rejections

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -31,7 +32,7 @@ def _is_csv(request: Request) -> bool:
     return request.headers.get("content-type", "").lower().startswith(("text/csv", "text/tab-separated-values"))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Posted:
     deliveries: dict[str, Delivery]
     rejections: Rejections
@@ -41,14 +42,16 @@ class _Posted:
     plans: dict[str, Edit] = field(default_factory=dict)
 
 
-def _parse(request: Request, body: bytes, series_id: str | None) -> _Posted:
-    if _is_csv(request):
-        from motecast.service.tables.reader import read_body_table  # pandas is slow to load
+def _from_csv(request: Request, series_id: str | None, body: bytes) -> _Posted:
+    from motecast.service.tables.reader import read_body_table  # pandas is slow to load
 
-        check_table_size(body)
-        table = read_body_table(body, from_query(TableOptions, request), series_id)
-        check_row_count(len(table.rejections) + sum(len(each.history.stamps) for each in table.series))
-        return _Posted({each.id: each.history for each in table.series}, table.rejections, table=table)
+    check_table_size(body)
+    table = read_body_table(body, from_query(TableOptions, request), series_id)
+    check_row_count(len(table.rejections) + sum(len(each.history.stamps) for each in table.series))
+    return _Posted({each.id: each.history for each in table.series}, table.rejections, table=table)
+
+
+def _from_json(series_id: str | None, body: bytes) -> _Posted:
     if series_id is None:
         content = parse_json(body)
         posted = _Posted(*parse_columns(content), content.get("settings") or {}, content.get("defaults") or {})
@@ -59,7 +62,9 @@ def _parse(request: Request, body: bytes, series_id: str | None) -> _Posted:
 
 
 async def _read(request: Request, series_id: str | None) -> _Posted:
-    posted = await parsed_body(request, lambda body: _parse(request, body, series_id), is_long=_is_csv(request))
+    if not _is_csv(request):
+        return await parsed_body(request, partial(_from_json, series_id))
+    posted = await parsed_body(request, partial(_from_csv, request, series_id), is_long=True)
     for each in posted.table.series if posted.table else ():
         if each.future is None:
             continue

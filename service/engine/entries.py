@@ -2,7 +2,7 @@
 
 import zlib
 
-from motecast.service.series.cards import card_of, mark_of, stale_at, status_at
+from motecast.service.series.cards import card_of, has_news, stale_at, status_at
 from motecast.service.series.record import Series
 from motecast.service.series.updating import Commit
 from motecast.service.store.ranking import Entry
@@ -33,7 +33,7 @@ def is_due(commit: Commit, now: int) -> bool:
     if log or after.definition is not before.definition or len(appended) >= _MANY_ROWS:
         return True
     lapses_at = stale_at(after)
-    if stale_at(before) < now <= lapses_at or mark_of(before) != mark_of(after):
+    if stale_at(before) < now <= lapses_at or has_news(before, after):
         return True
     # Often enough that a live series' entry seldom lapses; the phase keeps a fleet from writing all at once.
     interval = max((lapses_at - after.tally.newest_stamp) * 3 // 5, _SHORTEST_INTERVAL)

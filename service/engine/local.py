@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from motecast.service.catalogue import Catalogue
 from motecast.service.engine.running import now
 from motecast.service.errors import MotecastError
+from motecast.service.series.appending import plan_appends
 from motecast.service.series.outlook import Answer, Question, answer_all
-from motecast.service.series.planning import Change, Outcome, plan_append, plan_with_log
+from motecast.service.series.planning import Change, Outcome, plan_with_log
 from motecast.service.series.record import Log, Series
 from motecast.service.series.rows import Rows
 from motecast.service.series.updating import carry_out
@@ -18,11 +19,12 @@ class LocalFleet:
         self.kept: dict[str, tuple[Series, Log]] = {}
 
     def change(self, changes: Mapping[str, Sequence[Change]]) -> dict[str, list[Outcome]]:
-        plans, moment = [], now()
-        for series_id, each in changes.items():
-            series, log = self.kept.setdefault(series_id, (Series(series_id), Log()))
-            plan = plan_append(series, each, self.catalogue, moment)
-            plans.append(plan or plan_with_log(series, log, each, self.catalogue, moment))
+        known = {key: self.kept.setdefault(key, (Series(key), Log()))[0] for key in changes}
+        appends = plan_appends(known, changes, self.catalogue, moment := now())
+        plans = [
+            appends.get(key) or plan_with_log(*self.kept[key], each, self.catalogue, moment)
+            for key, each in changes.items()
+        ]
         for _, after, appended, rewritten in carry_out(plans, moment):
             log = rewritten or self.kept[after.id][1]
             self.kept[after.id] = (

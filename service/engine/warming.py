@@ -6,6 +6,7 @@ from motecast.models.forecaster import Future, Observations, Shape
 from motecast.models.windowed.forecaster import WindowedForecaster
 from motecast.service.catalogue import DEFAULT, Catalogue
 from motecast.service.engine.local import LocalFleet
+from motecast.service.series import cards
 from motecast.service.series.answers import Forecast
 from motecast.service.series.delivery import SOLE_TARGET, Cells, Delivery
 from motecast.service.series.outlook import Question
@@ -23,10 +24,14 @@ def warm_up(catalogue: Catalogue) -> None:
     for part in (slice(38), slice(38, 39), slice(39, None)):
         fleet.change({series_id: [delivery.take(part)] for series_id, delivery in deliveries.items()})
     fleet.ask({series_id: Question(24, Forecast()) for series_id in deliveries})
+    series = fleet.kept["plain"][0]
+    cards.card_of(series)
+    cards.has_news(series, series)
+    cards.steps_since_change(series)
     for name in catalogue.folders().keys() - {DEFAULT}:
         if (found := catalogue.find(name)) and isinstance(found.model, WindowedForecaster):
             _warm_up_trained(found.model)
-    patch_between(bytes(8), bytes(8))
+    patch_between(np.zeros(1), np.zeros(1), b"")
 
 
 def _warm_up_trained(model: WindowedForecaster) -> None:

@@ -16,17 +16,22 @@ from motecast.service.engine.entries import entry_of, is_due
 from motecast.service.engine.lanes import LIVE_WAIT_SECONDS, Lane, Verdict
 from motecast.service.engine.running import compute, now
 from motecast.service.errors import MotecastError, TooLargeError, UnavailableError, UnknownSeriesError
+from motecast.service.series.appending import plan_appends
 from motecast.service.series.delivery import Delivery, Receipt
 from motecast.service.series.draft import Draft
-from motecast.service.series.planning import Change, Outcome, Plan, plan_append, plan_with_log
+from motecast.service.series.planning import Change, Outcome, Plan, plan_with_log
 from motecast.service.series.record import Series
-from motecast.service.series.updating import carry_out, work_in
+from motecast.service.series.updating import carry_out
 from motecast.service.store.store import Store, Write, prepare
 
 PATIENCE_SECONDS = 30
 BULK_ROWS = 256  # a delivery this long takes the bulk lane, so that live updates do not queue behind it
 _LONG_WORK = 4000  # values for the model: some tens of milliseconds
+_PART = 64  # series: Redis stores one part of a batch while the model runs on the next
 _MOST_REPAIRS = 256  # waiting at a time
+
+# The series that were not stored, each with its error, or None if another writer came first.
+_Unstored = dict[str, MotecastError | None]
 
 
 class _Job(NamedTuple):
@@ -96,7 +101,7 @@ class Writer:
         for series_id, plan in (await self._within_cap(await self._plan(pending))).items():
             if isinstance(plan, MotecastError):
                 verdicts[series_id] = [plan] * len(pending[series_id])
-            elif not is_bulk and work_in([plan]) > _LONG_WORK:
+            elif not is_bulk and plan.work > _LONG_WORK:
                 verdicts[series_id] = [partial(self._again, job._replace(is_bulk=True)) for job in pending[series_id]]
             else:
                 plans.append(plan)
@@ -119,9 +124,7 @@ class Writer:
         if unknown := [series for series in known.values() if not series.version]:
             known |= {found.id: found for found in await self._store.refresh(unknown) if isinstance(found, Series)}
         changes, moment = {key: [job.change for job in jobs] for key, jobs in pending.items()}, now()
-        plans: dict[str, Plan | MotecastError] = {
-            key: plan for key in pending if (plan := plan_append(known[key], changes[key], self._catalogue, moment))
-        }
+        plans = dict[str, Plan | MotecastError](plan_appends(known, changes, self._catalogue, moment))
         if others := [series_id for series_id in pending if series_id not in plans]:
             loaded = await self._store.load_each(others)
 
@@ -146,15 +149,28 @@ class Writer:
             plans |= dict.fromkeys(new, error)
         return plans
 
-    async def _carry_out(self, plans: Sequence[Plan], holder: str) -> dict[str, MotecastError | None]:
-        """Returns the series that were not stored, each with its error, or None if another writer came first."""
+    async def _carry_out(self, plans: Sequence[Plan], holder: str) -> _Unstored:
+        earlier = list[asyncio.Task[_Unstored]]()
+        try:
+            while len(plans) > _PART:
+                earlier.append(asyncio.create_task(self._commit(await self._writes_of(plans[:_PART]), holder)))
+                plans = plans[_PART:]
+                await asyncio.sleep(0)  # one turn of the loop to pack the commit,
+                await asyncio.sleep(0)  # and one to send it
+            unstored = await self._commit(await self._writes_of(plans), holder)
+        finally:
+            parts = await asyncio.gather(*earlier) if earlier else []
+        return unstored | {key: error for part in parts for key, error in part.items()}
 
+    async def _writes_of(self, plans: Sequence[Plan]) -> list[Write]:
         def run() -> list[Write]:
             return [prepare(commit) for commit in carry_out(plans, now()) if commit.after is not commit.before]
 
         # Now and then an update makes a forecast for the track record, which a trained model takes long over.
-        is_long = work_in(plans) > _LONG_WORK / 2 or any(plan.definition.settings.model != DEFAULT for plan in plans)
-        writes = await compute(run, is_long=is_long)
+        is_trained = any(plan.definition.settings.model != DEFAULT for plan in plans)
+        return await compute(run, is_long=is_trained or sum(plan.work for plan in plans) > _LONG_WORK / 2)
+
+    async def _commit(self, writes: Sequence[Write], holder: str) -> _Unstored:
         outcomes = await self._store.commit_each(writes, holder) if writes else []
         entries, unstored, moment = {}, {}, now()
         for (commit, _), outcome in zip(writes, outcomes, strict=True):

@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from motecast.models.arrays import Floats, Record, Records
+from motecast.models.arrays import Floats
 from motecast.models.drift import anomalies
 from motecast.models.drift import watch as watching
 from motecast.models.drift.events import COVARIATE_SHIFT
-from motecast.models.drift.watch import COUNT, COVERED, ERROR, NAIVE_ERROR
+from motecast.models.drift.watch import COUNT, COVERED, ERROR, NAIVE_ERROR, WatchLayout
+from motecast.models.kernels import kernel
 from motecast.service.series.record import Series
 from motecast.service.series.stepping import values_seen
 from motecast.service.series.telling import events_of
@@ -38,19 +39,42 @@ def fewest_values(series: Series) -> int:
     return min(values_seen(series.definition, series.progress.carry)) if series.progress else 0
 
 
-def newest_change(events: Records) -> Record:
-    """The newest event in the series' own behaviour, or None."""
-    if events["serial"][-1] and len(
-        own := np.flatnonzero((events["serial"] > 0) & (events["kind"] != COVARIATE_SHIFT))
-    ):
-        return events[own[-1]]
-    return None
+@kernel
+def _newest_change(buffer: Floats, layout: WatchLayout) -> tuple[bool, int, int]:
+    """Whether there is an event in the series' own behaviour, and the onset and detection of the newest."""
+    for event in watching.watch_in(buffer, layout).events[::-1]:
+        if event.serial and event.kind != COVARIATE_SHIFT:
+            return True, event.onset, event.detected
+    return False, 0, 0
+
+
+@kernel
+def _freshness_at(buffer: Floats, layout: WatchLayout, step: int) -> float:
+    is_found, _, detected = _newest_change(buffer, layout)
+    return max(1 - (step - detected) / DRIFTING_FOR, 0.0) if is_found else 0.0
+
+
+@kernel
+def _has_news(old: Floats, new: Floats, layout: WatchLayout, old_step: int, new_step: int) -> bool:
+    was, newest = watching.watch_in(old, layout).events[-1:], watching.watch_in(new, layout).events[-1:]
+    is_other = (was.view(np.int64) != newest.view(np.int64)).any()
+    return bool(is_other or (_freshness_at(old, layout, old_step) > 0) != (_freshness_at(new, layout, new_step) > 0))
+
+
+def steps_since_change(series: Series) -> int | None:
+    if series.progress is None:
+        return None
+    shape, buffer = series.progress.state
+    is_found, onset, _ = _newest_change(buffer, watching.layout_of(shape))
+    return series.tally.newest_step - onset if is_found else None
 
 
 def _freshness(series: Series) -> float:
     """1 when a change has just been detected, falling to 0."""
-    change = newest_change(watching.head_of(series.progress.state)[1]) if series.progress else None
-    return 0.0 if change is None else max(1 - (series.tally.newest_step - int(change["detected"])) / DRIFTING_FOR, 0.0)
+    if series.progress is None:
+        return 0.0
+    shape, buffer = series.progress.state
+    return _freshness_at(buffer, watching.layout_of(shape), series.tally.newest_step)
 
 
 def status_of(series: Series) -> str:
@@ -75,9 +99,14 @@ def anomaly_score_of(series: Series) -> float | None:
     return None if np.isnan(series.anomaly_score) else series.anomaly_score
 
 
-def mark_of(series: Series) -> tuple[str, bytes]:
-    """Differs between two versions exactly when the status or the newest event does."""
-    return status_of(series), watching.head_of(series.progress.state)[1][-1:].tobytes() if series.progress else b""
+def has_news(before: Series, after: Series) -> bool:
+    """Whether the status or the newest event may differ between two versions with one definition."""
+    if before.progress is None or after.progress is None:
+        return before.progress is not after.progress
+    (shape, old), new = before.progress.state, after.progress.state.buffer
+    is_newly_warm = fewest_values(before) < WARM_AFTER <= fewest_values(after)
+    steps = before.tally.newest_step, after.tally.newest_step
+    return is_newly_warm or _has_news(old, new, watching.layout_of(shape), *steps)
 
 
 def _record_of(means: Floats) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What one request brings for one series, and the receipt for it."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -63,6 +63,29 @@ class Delivery(NamedTuple):
     tags: Integers
     targets: dict[str, Floats]
     covariates: dict[str, Cells]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Delivery"]) -> "Delivery":
+        """Deliveries of one form, end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        positions, stamps, tags, targets, covariates = zip(*parts, strict=True)
+        return cls(
+            np.concatenate(positions),
+            np.concatenate(stamps),
+            np.concatenate(tags),
+            {name: np.concatenate([each[name] for each in targets]) for name in targets[0]},
+            {
+                name: Cells(np.concatenate([each[name].values for each in covariates]), cells.levels)
+                for name, cells in covariates[0].items()
+            },
+        )
+
+    def form(self) -> Hashable:
+        """The names of its columns, and how its categories are coded."""
+        if not self.covariates:
+            return tuple(self.targets)
+        return *self.targets, *((name, cells.levels) for name, cells in self.covariates.items())
 
     def take(self, which: slice | Integers | Mask) -> "Delivery":
         return Delivery(

@@ -5,20 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from motecast.models.arrays import Floats, Integers
+from motecast.models.arrays import Floats
 from motecast.models.errors import ModelError
 from motecast.models.forecaster import Forecaster, Observations, State
 from motecast.service.catalogue import Catalogue
 from motecast.service.errors import MotecastError, NotReadyError
-from motecast.service.series import columns, retention
-from motecast.service.series.delivery import Delivery, Receipt, is_absent
+from motecast.service.series import retention
+from motecast.service.series.delivery import Delivery, Receipt
 from motecast.service.series.draft import Draft, Edit
-from motecast.service.series.merging import as_stored, starts_of_runs
+from motecast.service.series.merging import starts_of_runs
 from motecast.service.series.record import Definition, Log, Progress, Series, Tally
-from motecast.service.series.rows import LOCAL, NO_ROWS, Rows
+from motecast.service.series.rows import NO_ROWS, Rows
 from motecast.service.series.stepping import CLOSED_STEP, new_carry, step_through
-from motecast.service.timeline.inference import JITTER
-from motecast.service.timeline.zones import UTC, readings_of
 
 Change = Delivery | Edit
 Outcome = Receipt | MotecastError
@@ -49,83 +47,11 @@ class Plan:
     snapshot_stage: Stage | None = None
     stage: Stage | None = None
 
-
-def _appendable_rows(series: Series, changes: Sequence[Change]) -> Rows | None:
-    """The changes as rows, if they are deliveries with the series' own columns and unambiguous stamps."""
-    definition, parts = series.definition, []
-    for change in changes:
-        if not isinstance(change, Delivery) or not _has_known_columns(definition, change):
-            return None
-        stamps, zone = change.stamps, definition.settings.timezone
-        if zone != UTC and (change.tags & LOCAL).any():
-            first, second = readings_of(stamps, zone)
-            if (first != second).any():
-                return None
-            stamps = np.where(change.tags & LOCAL, first, stamps)
-        parts.append(Rows.of(stamps, change.tags, as_stored(columns.values_of(definition.columns, change))))
-    return Rows.joined(parts)
-
-
-def _has_known_columns(definition: Definition, delivery: Delivery) -> bool:
-    if not delivery.covariates and tuple(delivery.targets) == definition.shape.targets[:1]:
-        return not is_absent(next(iter(delivery.targets.values()))).any()
-    try:
-        is_whole = columns.without_misfits(definition.columns, delivery, Receipt()) is delivery
-        return is_whole and columns.extended(definition.columns, delivery) is definition.columns
-    except MotecastError:
-        return False
-
-
-def plan_append(series: Series, changes: Sequence[Change], catalogue: Catalogue, now: int) -> Plan | None:
-    """The plan for plain in-order updates, which need no log. None if these changes are anything else."""
-    definition, tally, grid = series.definition, series.tally, series.definition.grid
-    if grid is None or series.progress is None or tally.rows < YOUNG_ROWS:
-        return None
-    model = catalogue.find(definition.settings.model)
-    rows = _appendable_rows(series, changes)
-    if model is None or model.fingerprint != definition.fingerprint or rows is None:
-        return None
-    steps = definition.steps_of(rows.stamps)
-    added_steps = _added_steps(definition, tally, rows.stamps, steps, now)
-    if added_steps is None:
-        return None
-    grown = Tally(
-        tally.rows + len(rows),
-        tally.steps + added_steps,
-        tally.fresh_rows + len(rows),
-        int(rows.stamps[-1]),
-        int(steps[-1]),
-    )
-    if retention.is_due(grown) or (grown.rows.bit_length() > tally.rows.bit_length() and not definition.trimmed_steps):
-        return None
-    outcomes: list[Outcome] = []
-    end = 0
-    for change in changes:
-        assert isinstance(change, Delivery)
-        end += len(change.stamps)
-        outcomes.append(Receipt(accepted=len(change.stamps), newest_stamp=int(rows.stamps[end - 1])))
-    carry, observations = step_through(definition, series.progress.carry, rows, steps)
-    stage = Stage(series.progress.state, observations, carry)
-    return Plan(series, outcomes, definition, grown, appended=rows, model=model, stage=stage)
-
-
-def _added_steps(definition: Definition, tally: Tally, stamps: Integers, steps: Integers, now: int) -> int | None:
-    """How many steps the stamps open, or None unless they plainly continue the series on its grid."""
-    grid, settings = definition.grid, definition.settings
-    assert grid
-    is_event, last_stamp, last_step, added = settings.aggregate is not None, tally.newest_stamp, tally.newest_step, 0
-    tolerance = JITTER * grid.step.length if grid.step.unit == "microsecond" else 0
-    on_grid = stamps if is_event and settings.freq else grid.stamps_of(steps)
-    for stamp, step, due in zip(stamps.tolist(), steps.tolist(), on_grid.tolist(), strict=True):
-        if stamp <= last_stamp or (step == last_step and not is_event) or abs(stamp - due) > tolerance:
-            return None
-        # A gap may show that the step is longer than inferred, needs filling, or be a wrong clock's doing.
-        if step > last_step + 1 and (
-            not settings.freq or settings.gaps == "zero" or grid.gathers != is_event or stamp > now
-        ):
-            return None
-        last_stamp, last_step, added = stamp, step, added + (step > last_step)
-    return added
+    @property
+    def work(self) -> int:
+        """The values that the model has to take in."""
+        behind = self.snapshot_stage.observations.values.size if self.snapshot_stage else 0
+        return behind + (self.stage.observations.values.size if self.stage else 0)
 
 
 def plan_with_log(series: Series, log: Log, changes: Sequence[Change], catalogue: Catalogue, now: int) -> Plan:

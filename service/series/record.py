@@ -1,7 +1,7 @@
 """All that is kept of a series."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +36,11 @@ class Definition:
     trimmed_steps: int = 0  # the steps that have left the log for the snapshot
     trimmed_until: int | None = None  # the newest stamp among them
     planned: dict[str, dict[int, float | str]] = field(default_factory=dict)  # future covariates, by stamp
+
+    @cached_property
+    def common(self) -> "Definition":
+        """Without what is one series' own. Series whose rows are read alike share this one object."""
+        return _shared(self.settings, self.columns, self.grid, self.fingerprint)
 
     @cached_property
     def target_columns(self) -> list[int]:
@@ -100,6 +105,9 @@ class Definition:
             else:
                 covariates[:, i] = np.where(np.isnan(values[:, column]), np.nan, values[:, column] == level)
         return covariates
+
+
+_shared = lru_cache(maxsize=4096)(Definition)
 
 
 class Progress(NamedTuple):

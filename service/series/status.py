@@ -55,8 +55,7 @@ def full_drift(series: Series, beliefs: list[Belief], now: int) -> dict[str, Any
     if series.progress and cards.fewest_values(series) >= cards.WARM_AFTER:
         watch = watching.watch_of(series.progress.state)
         drift["discrepancy"] = max(discrepancy_of(target["moments"]) for target in watch.targets)._asdict()
-        if (change := cards.newest_change(watch.events)) is not None:
-            drift["steps_since_change"] = series.tally.newest_step - int(change["onset"])
+        drift["steps_since_change"] = cards.steps_since_change(series)
     return drift
 
 

@@ -1,5 +1,8 @@
 """From rows to one value a step: events are combined, counters become rates, and gaps may become zeros."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
 from motecast.models.arrays import Floats, Integers
@@ -29,7 +32,7 @@ def new_carry(columns: int) -> Floats:
 
 def values_seen(definition: Definition, carry: Floats) -> list[int]:
     """For each target, the closed steps that had a value."""
-    return [int(carry[1 + column, SEEN]) for column in definition.target_columns]
+    return [int(carry.item(1 + column, SEEN)) for column in definition.target_columns]
 
 
 def rules_of(definition: Definition) -> Integers:
@@ -73,7 +76,8 @@ def _close(carry: Floats, rules: Integers, step_length: float, values: Floats) -
 
 @kernel
 def combine(
-    carry: Floats,
+    carries: Floats,
+    ends: Integers,
     rules: Integers,
     steps: Integers,
     times: Integers,
@@ -81,44 +85,53 @@ def combine(
     values: Floats,
     zero_row: Floats,
     stays_open: bool,
-) -> tuple[Integers, Floats]:
-    """Advance `carry` by some rows, and return the steps that closed with their values [step, column].
+) -> tuple[Integers, Integers, Floats]:
+    """Advance each carry by its rows. Returns where each one's closed steps end, those, and their values.
 
     `times` count in units of which a step has `step_length`. `zero_row`, unless empty, fills gaps.
     """
-    longest_run, room = LONGEST_ZERO_RUN * min(len(zero_row), 1), len(steps) + 1
-    for i in range(len(steps)):
-        room += min(steps[i] - steps[i - 1], longest_run) if i else longest_run
-    closed_steps, closed, count = np.empty(room, np.int64), np.empty((room, len(rules))), 0
-    for i, step in enumerate(steps):
-        if step != carry[0, OPEN_STEP]:
-            if not np.isnan(carry[0, OPEN_STEP]):
-                closed_steps[count] = _close(carry, rules, step_length, closed[count])
-                count += 1
-            if not np.isnan(carry[0, CLOSED_STEP]):
-                for absent in range(max(int(carry[0, CLOSED_STEP]) + 1, step - longest_run), step):
-                    closed_steps[count], closed[count], carry[0, CLOSED_STEP] = absent, zero_row, absent
-                    carry[1:, SEEN] += 1
+    longest_run, room, start = LONGEST_ZERO_RUN * min(len(zero_row), 1), len(steps) + len(ends), 0
+    for end in ends:
+        for i in range(start, end):
+            room += min(steps[i] - steps[i - 1], longest_run) if i > start else longest_run
+        start = end
+    closed_ends, closed_steps, closed = np.empty_like(ends), np.empty(room, np.int64), np.empty((room, len(rules)))
+    count = start = 0
+    for series, end in enumerate(ends):
+        carry = carries[series]
+        for i in range(start, end):
+            if steps[i] != carry[0, OPEN_STEP]:
+                if not np.isnan(carry[0, OPEN_STEP]):
+                    closed_steps[count] = _close(carry, rules, step_length, closed[count])
                     count += 1
-            carry[0, OPEN_STEP] = step
-        _gather(carry, rules, float(times[i]), values[i])
-    if not stays_open and not np.isnan(carry[0, OPEN_STEP]):
-        closed_steps[count] = _close(carry, rules, step_length, closed[count])
-        count += 1
-    return closed_steps[:count], closed[:count]
+                if not np.isnan(carry[0, CLOSED_STEP]):
+                    for absent in range(max(int(carry[0, CLOSED_STEP]) + 1, steps[i] - longest_run), steps[i]):
+                        closed_steps[count], closed[count], carry[0, CLOSED_STEP] = absent, zero_row, absent
+                        carry[1:, SEEN] += 1
+                        count += 1
+                carry[0, OPEN_STEP] = steps[i]
+            _gather(carry, rules, float(times[i]), values[i])
+        if not stays_open and not np.isnan(carry[0, OPEN_STEP]):
+            closed_steps[count] = _close(carry, rules, step_length, closed[count])
+            count += 1
+        closed_ends[series], start = count, end
+    return closed_ends, closed_steps[:count], closed[:count]
 
 
-def step_through(definition: Definition, carry: Floats, rows: Rows, steps: Integers) -> tuple[Floats, Observations]:
-    """The carry after `rows`, which lie at `steps`, and what the model is to see of them."""
+def step_each_through(
+    definition: Definition, carries: Sequence[Floats], ends: Sequence[int], rows: Rows, steps: Integers
+) -> list[tuple[Floats, Observations]]:
+    """`step_through` for series of one definition, whose rows lie end to end."""
     grid, settings = definition.grid, definition.settings
     assert grid
     # Months differ in length, but a counter read once a month is expected to give whole months.
     by_steps = grid.step.unit != "microsecond" and not settings.aggregate
     times, step_length = (steps, 1) if by_steps else (rows.stamps.copy(), grid.step.length)
     zeros = [0.0 if column.role == "target" else np.nan for column in definition.columns if settings.gaps == "zero"]
-    carry = carry.copy()
-    closed_steps, values = combine(
-        carry,
+    advanced = np.array(carries)
+    closed_ends, closed_steps, values = combine(
+        advanced,
+        np.array(ends),
         rules_of(definition),
         steps,
         times,
@@ -127,8 +140,12 @@ def step_through(definition: Definition, carry: Floats, rows: Rows, steps: Integ
         np.array(zeros),
         settings.aggregate is not None,
     )
-    targets, covariates = (
-        values.take(definition.target_columns, 1),
-        definition.covariates_at(closed_steps, values),
-    )
-    return carry, Observations(closed_steps, grid.clocks_of(closed_steps), targets, covariates)
+    targets, covariates = values.take(definition.target_columns, 1), definition.covariates_at(closed_steps, values)
+    observed = Observations(closed_steps, grid.clocks_of(closed_steps), targets, covariates)
+    spans = pairwise([0, *closed_ends.tolist()])
+    return [(advanced[i].copy(), observed.part(slice(*span))) for i, span in enumerate(spans)]
+
+
+def step_through(definition: Definition, carry: Floats, rows: Rows, steps: Integers) -> tuple[Floats, Observations]:
+    """The carry after `rows`, which lie at `steps`, and what the model is to see of them."""
+    return step_each_through(definition, [carry], [len(rows)], rows, steps)[0]

@@ -1,5 +1,6 @@
 """Carrying plans out: one batched model call for all the series that change."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,12 +22,6 @@ class Commit(NamedTuple):
     after: Series
     appended: Rows
     log: Log | None  # replaces the whole log
-
-
-def work_in(plans: Sequence[Plan]) -> int:
-    """The values that the model has to take in."""
-    stages = (stage for plan in plans for stage in (plan.snapshot_stage, plan.stage) if stage)
-    return sum(stage.observations.values.size for stage in stages)
 
 
 def _run(runs: dict[int, tuple[Forecaster, State, Stage]]) -> dict[int, Updated]:
@@ -56,10 +51,11 @@ def carry_out(plans: Sequence[Plan], now: int) -> list[Commit]:
             if plan.model and plan.stage
         }
     )
-    return [_commit_of(plan, snapshots.get(i), heads.get(i), now) for i, plan in enumerate(plans)]
+    tokens = np.frombuffer(os.urandom(8 * len(plans)), "V8").tolist()
+    return [_commit_of(plan, snapshots.get(i), heads.get(i), tokens[i], now) for i, plan in enumerate(plans)]
 
 
-def _commit_of(plan: Plan, snapshot: Updated | None, head: Updated | None, now: int) -> Commit:
+def _commit_of(plan: Plan, snapshot: Updated | None, head: Updated | None, token: bytes, now: int) -> Commit:
     after, log = plan.before, plan.log
     if log and snapshot and plan.snapshot_stage:
         log = Log(log.rows, Progress(plan.snapshot_stage.carry, snapshot.state))
@@ -68,14 +64,14 @@ def _commit_of(plan: Plan, snapshot: Updated | None, head: Updated | None, now: 
         # The clock keeps versions growing even if the series is deleted and made again.
         version = max(after.version + 1, now)
         score = _score_at(plan, head, plan.tally.newest_stamp)
-        after = Series(after.id, plan.definition, plan.tally, progress, score, version, os.urandom(8))
+        after = Series(after.id, plan.definition, plan.tally, progress, score, version, token)
     for receipt in plan.outcomes:
         if isinstance(receipt, Receipt):
             receipt.version = after.version or None
             if receipt.newest_stamp is not None:
                 is_newest = receipt.newest_stamp == after.tally.newest_stamp
                 score = after.anomaly_score if is_newest else _score_at(plan, head, receipt.newest_stamp)
-                receipt.anomaly_score = None if np.isnan(score) else score
+                receipt.anomaly_score = None if math.isnan(score) else score
     return Commit(plan.before, after, plan.appended, log)
 
 
@@ -86,7 +82,8 @@ def _score_at(plan: Plan, head: Updated | None, stamp: int) -> float:
     steps = plan.stage.observations.steps
     is_newest = stamp == plan.tally.newest_stamp
     step = plan.tally.newest_step if is_newest else plan.definition.steps_of(np.array([stamp]))[0]
-    index = steps.searchsorted(step)
-    if index == len(steps) or steps[index] != step:
+    index = len(steps) - 1 if is_newest else steps.searchsorted(step)
+    if index == len(steps) or steps.item(index) != step:
         return np.nan
-    return round(float(head.surprises[index].max()), 4)
+    scores = head.surprises[index]
+    return round(scores.item() if len(scores) == 1 else float(scores.max()), 4)

@@ -1,10 +1,10 @@
 """The stored form of the parts of a series. docs/architecture.md describes it."""
 
+import struct
 from functools import lru_cache
 
 import cramjam
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from motecast.models.arrays import Floats, Integers
@@ -18,6 +18,8 @@ _DEFINITION = TypeAdapter(Definition)
 
 # Two changed ranges this close, in words, are cheaper to write as one.
 _BRIDGED_WORDS = 10
+_STRIDE = 16  # words that are compared at once, since most of a state stays as it is
+_RANGE = struct.Struct("<II")
 
 
 def encode_definition(definition: Definition) -> bytes:
@@ -29,8 +31,9 @@ def decode_definition(content: bytes) -> Definition:
     return _DEFINITION.validate_json(content)
 
 
-def _progress_parts(progress: Progress | None) -> tuple[Floats, ...]:
-    return (progress.carry, progress.state.buffer) if progress else ()
+def progress_parts(progress: Progress | None) -> tuple[memoryview, ...]:
+    """As it is stored, without a copy."""
+    return (progress.carry.data, progress.state.buffer.data) if progress else ()
 
 
 def decode_progress(content: bytes, offset: int, definition: Definition) -> Progress | None:
@@ -40,10 +43,6 @@ def decode_progress(content: bytes, offset: int, definition: Definition) -> Prog
     words = np.frombuffer(content, np.float64, offset=offset).copy()
     carried = (1 + len(definition.columns)) * CARRY_WIDTH
     return Progress(words[:carried].reshape(-1, CARRY_WIDTH), State(definition.shape, words[carried:]))
-
-
-def encode_progress(progress: Progress | None) -> bytes:
-    return b"".join(part.data for part in _progress_parts(progress))
 
 
 def _compressed(words: bytes) -> bytes:
@@ -60,7 +59,7 @@ def encode_log(log: Log) -> tuple[bytes, bytes]:
     """The rows, column by column with stamps as differences, and the snapshot; both compressed."""
     columns = log.rows.table.T.copy()
     columns[0, 1:] = np.diff(columns[0])
-    return _compressed(columns.tobytes()), _compressed(encode_progress(log.snapshot))
+    return _compressed(columns.tobytes()), _compressed(b"".join(progress_parts(log.snapshot)))
 
 
 def decode_log(definition: Definition, archive: bytes, snapshot: bytes, tail: bytes) -> Log:
@@ -72,24 +71,35 @@ def decode_log(definition: Definition, archive: bytes, snapshot: bytes, tail: by
 
 
 @kernel
-def _changed_ranges(old: Integers, new: Integers) -> Integers:
-    patch, size, at = np.empty(2 * len(new), np.int64), 0, 0
+def _changed_ranges(old: Floats, new: Floats, offset: int) -> Integers:
+    was, words = old.view(np.int64), new.view(np.int64)
+    patch, size, at = np.empty(len(new) + 1, np.int64), 0, 0
     while at < len(new):
-        if old[at] == new[at]:
+        if at + _STRIDE <= len(new):
+            differences = 0
+            for i in range(_STRIDE):
+                differences |= was[np.uint64(at + i)] ^ words[np.uint64(at + i)]
+            if not differences:
+                at += _STRIDE
+                continue
+        while at < len(new) and was[at] == words[at]:
             at += 1
-            continue
         start = end = at
         while at < min(end + _BRIDGED_WORDS, len(new)):
-            if old[at] != new[at]:
+            if was[at] != words[at]:
                 end = at + 1
             at += 1
-        patch[size] = 8 * start + (8 * (end - start) << 32)
-        patch[size + 1 : size + 1 + end - start] = new[start:end]
-        size += 1 + end - start
+        if end > start:
+            patch[size] = offset + 8 * start + (8 * (end - start) << 32)
+            for i in range(end - start):
+                patch[size + 1 + i] = words[start + i]
+            size += 1 + end - start
     return patch[:size]
 
 
-def patch_between(old: bytes, new: bytes) -> bytes:
-    """The ranges that differ between two states of one size: for each, 32-bit offset and length, then bytes."""
-    words: NDArray[np.int64] = _changed_ranges(np.frombuffer(old, np.int64), np.frombuffer(new, np.int64))
-    return words.tobytes()
+def patch_between(old: Floats, new: Floats, front: bytes) -> bytes:
+    """For states of one size that are stored after `front`: that, and the ranges in which they differ.
+
+    Each range is its 32-bit offset and length, then its bytes.
+    """
+    return b"".join((_RANGE.pack(0, len(front)), front, _changed_ranges(old, new, len(front)).data))

@@ -2,9 +2,10 @@
 
 import struct
 import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64
 
 from motecast.service.series.record import Series, Tally
 
@@ -30,18 +31,21 @@ class Header(NamedTuple):
         return state.startswith(_START) and _body_check_of(memoryview(state)[HEADER_BYTES:]) == self.body_check
 
 
-def _body_check_of(body: bytes | memoryview) -> int:
-    return xxh3_64_intdigest(body) & 0xFFFF_FFFF
+def _body_check_of(*parts: memoryview) -> int:
+    digest = xxh3_64()
+    for part in parts:
+        digest.update(part)
+    return digest.intdigest() & 0xFFFF_FFFF
 
 
 def _check_of(fields: bytes) -> bytes:
     return zlib.crc32(fields).to_bytes(4, "little")
 
 
-def with_header(series: Series, body: bytes) -> bytes:
-    checks = _body_check_of(body), series.tail_check
+def encode_header(series: Series, body: Sequence[memoryview]) -> bytes:
+    checks = _body_check_of(*body), series.tail_check
     fields = _FIELDS.pack(series.token, series.version, *series.tally, series.anomaly_score, *checks)
-    return b"".join((_START, fields, _check_of(fields), body))
+    return _START + fields + _check_of(fields)
 
 
 def decode_header(state: bytes) -> Header | None:

@@ -9,11 +9,11 @@ from xxhash import xxh3_64_digest
 
 from motecast.service.errors import NotReadyError
 from motecast.service.limits import MAX_MAGNITUDE
-from motecast.service.series.record import Definition, Log, Series, Tally
+from motecast.service.series.record import Definition, Log, Progress, Series, Tally
 from motecast.service.series.rows import Rows
 from motecast.service.series.updating import Commit
 from motecast.service.store import codec
-from motecast.service.store.header import FORMAT, HEADER_BYTES, decode_header, later_format_of, with_header
+from motecast.service.store.header import FORMAT, HEADER_BYTES, decode_header, encode_header, later_format_of
 
 _SEAL_BYTES = 8
 _FURTHEST_STAMP = 2**58  # microseconds: beyond the year 9999
@@ -38,8 +38,12 @@ def damage_to(series_id: str, part: str) -> NotReadyError:
     )
 
 
-def _state_of(series: Series) -> bytes:
-    return with_header(series, codec.encode_progress(series.progress))
+def _state_or_patch(old: Progress | None, series: Series) -> tuple[bytes, bytes]:
+    new, body = series.progress, codec.progress_parts(series.progress)
+    header = encode_header(series, body)
+    if old and new and old.carry.size == new.carry.size and old.state.buffer.size == new.state.buffer.size:
+        return b"", codec.patch_between(old.state.buffer, new.state.buffer, header + body[0])
+    return b"".join((header, *body)), b""
 
 
 def prepare(commit: Commit) -> Write:
@@ -47,10 +51,8 @@ def prepare(commit: Commit) -> Write:
     before, after, appended, log = commit
     rows = appended.table.tobytes()
     after = after._replace(tail_check=zlib.crc32(rows, 0 if log else before.tail_check))
-    state, patch = _state_of(after), b""
     # A state that goes with a new log is written whole, which mends any damage to it.
-    if not log and len(stored := _state_of(before)) == len(state):
-        state, patch = b"", codec.patch_between(stored, state)
+    state, patch = _state_or_patch(None if log else before.progress, after)
     is_redefined = log or after.definition is not before.definition
     definition = _sealed(codec.encode_definition(after.definition)) if is_redefined else b""
     archive, snapshot = map(_sealed, codec.encode_log(log)) if log else (b"", b"")

@@ -37,11 +37,11 @@ def servers_redis(server, data_folder):
 def test_a_patch_turns_the_old_state_into_the_new(changes):
     new = np.zeros(200, np.int64)
     new[list(changes)] = list(changes.values())
-    patched, patch = bytearray(1600), codec.patch_between(bytes(1600), new.tobytes())
+    patched, patch = bytearray(1605), codec.patch_between(np.zeros(200), new.view(np.float64), b"front")
     while patch:
         offset, length = np.frombuffer(patch[:8], "<u4")
         patched[offset : offset + length], patch = patch[8 : 8 + length], patch[8 + length :]
-    assert patched == new.tobytes()
+    assert patched == b"front" + new.tobytes()
 
 
 def test_of_two_writes_from_one_version_only_the_first_is_stored(redis_url, catalogue):
