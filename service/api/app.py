@@ -56,6 +56,7 @@ def create_app() -> FastAPI:
         app.state.engine, app.state.config = Engine(store, catalogue), settings
         app.state.search = Search(store, *load_encoder(settings.encoder, catalogue.device))
         gc.freeze()  # or every full collection walks all of torch and numba, and stalls requests
+        gc.set_threshold(20_000)  # a batch's short-lived objects are then gone before they are walked
         async with (
             refreshing(app.state.search) if settings.embeddings == "on" else nullcontext(),
             streaming_demo(app, store, keys) if settings.demo else nullcontext(),
@@ -70,6 +71,7 @@ def create_app() -> FastAPI:
         lifespan=lifespan,
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # or each request looks for a provider
         exception_handlers={HTTPException: _no_such_call},
     )
     for router in (

@@ -3,12 +3,14 @@
 import asyncio
 import io
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, TypeVar, cast
 from urllib.parse import unquote
 
 import orjson
 from fastapi import Request, Response
 from pydantic import BaseModel
+from starlette.datastructures import QueryParams
 
 from motecast.service.api.bodies import parse_json
 from motecast.service.api.schemas import validated
@@ -49,8 +51,13 @@ async def parsed_body(request: Request, parse: Callable[[bytes], Parsed], *, is_
 
 
 def from_query(model: type[Model], request: Request) -> Model:
-    """A repeated parameter is the same as a list with commas."""
-    query = request.query_params
+    """A repeated parameter is the same as a list with commas. Requests share the result, so it must not be changed."""
+    return cast(Model, _options_in(model, request.scope["query_string"]))
+
+
+@lru_cache(maxsize=64)
+def _options_in(model: type[BaseModel], query_string: bytes) -> BaseModel:
+    query = QueryParams(query_string)
     return validated(model, {name: ",".join(query.getlist(name)) for name in query})
 
 

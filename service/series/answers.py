@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from torch import Tensor
@@ -10,9 +11,15 @@ from motecast.models.noise import dealing_order
 from motecast.models.summary import summarise
 from motecast.service.errors import InvalidError
 from motecast.service.series.delivery import SOLE_TARGET
-from motecast.service.series.outlook import Answer, Outlook
+from motecast.service.series.horizons import Span
+from motecast.service.series.outlook import Answer, JointReading, Outlook
 
 DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+@lru_cache(maxsize=64)
+def _names_of(levels: tuple[float, ...]) -> list[str]:
+    return list(map(str, levels))
 
 
 def _framed(outlook: Outlook, body: Answer) -> Answer:
@@ -20,28 +27,36 @@ def _framed(outlook: Outlook, body: Answer) -> Answer:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class Forecast(JointReading):
     """The mean and quantiles of each step, or of the horizon's total."""
 
     levels: Sequence[float] = DECILES
     is_total: bool = False
     paths: int = 0  # raw paths to include
 
-    def __call__(self, outlook: Outlook) -> Answer:
-        paths, times, names = outlook.paths, outlook.span.times, outlook.series.definition.shape.targets
-        body: Answer = {"cutoff": outlook.span.cutoff, "t": times}
+    def read_all(self, outlooks: Sequence[Outlook], paths: Tensor) -> list[Answer]:
+        names = outlooks[0].series.definition.shape.targets
         if self.is_total:
-            paths, body = paths.sum(1, keepdim=True), body | {"t": times[:1], "through": times[-1]}
-        if names == (SOLE_TARGET,):
-            return _framed(outlook, body | self._describe(paths)[0])
-        targets = dict(zip(names, self._describe(paths), strict=True))
-        return _framed(outlook, body | {"targets": targets, "total": self._describe(paths.sum(0, keepdim=True))[0]})
+            paths = paths.sum(2, keepdim=True)
+        bodies = self._describe(paths.flatten(0, 1))
+        if names != (SOLE_TARGET,):
+            described = iter(bodies)
+            bodies = [
+                {"targets": {name: next(described) for name in names}, "total": total}
+                for total in self._describe(paths.sum(1))
+            ]
+        return [_framed(each, self._times(each.span) | body) for each, body in zip(outlooks, bodies, strict=True)]
+
+    def _times(self, span: Span) -> Answer:
+        if self.is_total:
+            return {"cutoff": span.cutoff, "t": span.times[:1], "through": span.times[-1]}
+        return {"cutoff": span.cutoff, "t": span.times}
 
     def _describe(self, paths: Tensor) -> list[Answer]:
-        means, quantiles = summarise(paths, self.levels)
+        (means, quantiles), names = summarise(paths, self.levels), _names_of(tuple(self.levels))
         described: list[Answer] = [
-            {"mean": mean, "quantiles": dict(zip(map(str, self.levels), levels, strict=True))}
-            for mean, levels in zip(means, quantiles, strict=True)
+            {"mean": means[i], "quantiles": {name: quantiles[i, j] for j, name in enumerate(names)}}
+            for i in range(len(means))
         ]
         if self.paths:
             # Every other path of this order is the first one's opposite, which would bias a small sample's spread.

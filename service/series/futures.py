@@ -92,7 +92,10 @@ def future_of(series: Series, horizon: int | Step, assumed: Assumed, notes: list
     span = span_after(definition.grid, series.tally.newest_step, steps_in(horizon, definition.grid.step))
     if assumed:
         _check_names(definition, assumed)
-    covariates = definition.covariates_at(span.steps, _future_values(definition, span, assumed, notes))
+    if len(definition.columns) > len(definition.target_columns) or definition.inputs:
+        covariates = definition.covariates_at(span.steps, _future_values(definition, span, assumed, notes))
+    else:
+        covariates = np.empty((len(span.steps), 0))
     return span, Future(span.steps, span.clocks, covariates)
 
 

@@ -1,7 +1,9 @@
 """From series to their sample paths, in batches, within each series' declared support."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -34,6 +36,17 @@ class Outlook(NamedTuple):
     notes: list[str]
 
 
+class JointReading(ABC):
+    """A way to read outlooks that is cheaper for many at once."""
+
+    @abstractmethod
+    def read_all(self, outlooks: Sequence[Outlook], paths: Tensor) -> list[Answer]:
+        """For series of one shape, whose paths are [series, target, step, path]."""
+
+    def __call__(self, outlook: Outlook) -> Answer:
+        return self.read_all([outlook], outlook.paths[None])[0]
+
+
 class Question(NamedTuple):
     horizon: int | Step
     read: Callable[[Outlook], Answer]
@@ -52,6 +65,8 @@ class Question(NamedTuple):
 
 class _Ready(NamedTuple):
     position: int
+    series: Series
+    read: Callable[[Outlook], Answer]
     span: Span
     future: Future
     notes: list[str]
@@ -106,33 +121,39 @@ def answer_all(
         except MotecastError as error:
             answers[position] = error
         else:
-            ready = _Ready(position, span, future, notes + _caveats(series, len(span.steps)))
+            ready = _Ready(position, series, question.read, span, future, notes + _caveats(series, len(span.steps)))
             alike[model, len(span.steps), series.definition.shape].append(ready)
     for (model, horizon, shape), group in alike.items():
         size = max(_STEPS_PER_CALL[catalogue.device.type] // (horizon * len(shape.targets)), 1)
         for start in range(0, len(group), size):
-            answers |= _answer_batch(model, group[start : start + size], asked, now)
+            answers |= _answer_batch(model, group[start : start + size], now)
     return [answers[position] for position in range(len(asked))]
 
 
-def _answer_batch(
-    model: Forecaster, batch: list[_Ready], asked: Sequence[tuple[Series, Question]], now: int
-) -> dict[int, Answer | MotecastError]:
-    states = [progress.state for ready in batch if (progress := asked[ready.position][0].progress)]
-    answers: dict[int, Answer | MotecastError] = {}
+def _answer_batch(model: Forecaster, batch: list[_Ready], now: int) -> dict[int, Answer | MotecastError]:
+    states = [progress.state for ready in batch if (progress := ready.series.progress)]
     try:
         all_paths = model.paths(states, [ready.future for ready in batch])
     except ModelError as error:
         if len(batch) == 1:
             return {batch[0].position: InvalidError(str(error))}
-        return {key: value for ready in batch for key, value in _answer_batch(model, [ready], asked, now).items()}
-    for (position, span, _, notes), paths in zip(batch, all_paths, strict=True):
-        series, question = asked[position]
-        drift = status.brief_drift(series, now)
-        try:
-            answers[position] = question.read(
-                Outlook(series, span, _within_support(paths, series.definition.settings), drift, notes)
-            )
-        except MotecastError as error:
-            answers[position] = error
+        return {key: value for ready in batch for key, value in _answer_batch(model, [ready], now).items()}
+    answers: dict[int, Answer | MotecastError] = {}
+    for (read, definition), members in groupby(batch, lambda ready: (ready.read, ready.series.definition.common)):
+        run = list(members)
+        paths = _within_support(all_paths[len(answers) : len(answers) + len(run)], definition.settings)
+        outlooks = [
+            Outlook(ready.series, ready.span, paths[i], status.brief_drift(ready.series, now), ready.notes)
+            for i, ready in enumerate(run)
+        ]
+        found = read.read_all(outlooks, paths) if isinstance(read, JointReading) else _read_each(read, outlooks)
+        answers.update(zip((ready.position for ready in run), found, strict=True))
     return answers
+
+
+def _read_each(read: Callable[[Outlook], Answer], outlooks: list[Outlook]) -> Iterator[Answer | MotecastError]:
+    for outlook in outlooks:
+        try:
+            yield read(outlook)
+        except MotecastError as error:
+            yield error
