@@ -1,96 +1,144 @@
-"""Updates and forecasts over HTTP, side by side with a service that has no model, and with Chronos."""
+"""The speed targets: updates and forecasts side by side with a service that has no model, River and Chronos.
 
-import sys
+Histories differ in length, so each turn has its share of the work that comes only now and then: advancing a
+snapshot, and a forecast for the track record. A figure is the mean of a turn, and the median of several turns.
+An argument gives another number of series.
+"""
+
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from chronos import BaseChronosPipeline
 
 from bench.feeds import Feeds
-from bench.load import median_seconds, request, send_all
-from bench.report import print_table, shared_folder
-from bench.servers import Process, free_port, motecast_server
-from motecast.service.store.embedded import embedded_redis
+from bench.load import request, send_all
+from bench.models import HOURLY, default_model
+from bench.report import print_table
+from bench.rivals import baseline_server, chronos_seconds, hourly_values, river_seconds
+from bench.servers import motecast_server
+from motecast.models.drift.monitored import Monitored
+from motecast.models.forecaster import Batch, Observations, Shape
+from motecast.service.series.retention import BLOCK
 
-SERIES, HISTORY, HORIZON = 1000, 2048, 24
-IDS = [f"s{i}" for i in range(SERIES)]
-
-
-def _baseline(stack: ExitStack, folder: Path) -> Process:
-    port, url = free_port(), stack.enter_context(embedded_redis(folder))
-    command = [
-        sys.executable,
-        "-B",
-        "-m",
-        "uvicorn",
-        "--app-dir",
-        str(shared_folder()),
-        "ceiling:app",
-        "--no-access-log",
-    ]
-    return stack.enter_context(Process([*command, "--port", str(port)], port, "/docs", {"REDIS_URL": url}))
+HISTORY, HORIZON, TURNS = 2048, 24, 5
 
 
-def _updates(ours: int, baseline: int, feeds: Feeds) -> Iterator[list[str]]:
-    def side_by_side(rounds: int, connections: int) -> np.ndarray:
-        """The median rate and latency of each server, over turns that they take alternately."""
-        turns = ([feeds.post(series_id) for series_id in IDS * rounds] for _ in range(5))
-        return np.median([[send_all(port, turn, connections) for port in (ours, baseline)] for turn in turns], axis=0)
+class Row(NamedTuple):
+    work: str
+    ours: float  # seconds for each observation or forecast
+    other_name: str
+    other: float
+    must: float
+    goal: float
+    is_cost: bool = False  # the ratio is of times and must be small, rather than of rates
 
-    def rate_row(work: str, rate: float) -> list[str]:
+    def cells(self) -> list[str]:
+        ratio, sign = (self.ours / self.other, "≤") if self.is_cost else (self.other / self.ours, "≥")
+        is_met, is_at_goal = (ratio <= bound if self.is_cost else ratio >= bound for bound in (self.must, self.goal))
         return [
-            work,
-            f"{rate:,.0f} a second",
-            f"{baseline_rate:,.0f} a second",
-            f"{rate / baseline_rate:.1f} × its rate",
+            self.work,
+            f"{self.ours * 1e6:,.1f} µs",
+            f"{self.other_name} {self.other * 1e6:,.1f} µs",
+            f"{ratio:.2f} × {'the time' if self.is_cost else 'the rate'}",
+            f"{sign} {self.must:g} ×",
+            f"{sign} {self.goal:g} ×",
+            "goal met" if is_at_goal else "must met" if is_met else "NOT MET",
         ]
 
-    rate, baseline_rate = side_by_side(3, 64)[:, 0]
-    yield rate_row("One observation a request, 64 connections", rate)
-    latency, other = side_by_side(1, 1)[:, 1]
-    yield [
-        "The same, one connection",
-        f"{latency * 1e3:.2f} ms",
-        f"{other * 1e3:.2f} ms",
-        f"{latency / other:.1f} × its latency",
-    ]
-    batch = send_all(ours, [feeds.post_batch(IDS) for _ in range(9)])
-    yield rate_row(f"`POST /v1/observations`, a point for each of {SERIES:,} series", SERIES / batch.latency)
-    history = send_all(ours, [feeds.post(f"long{i}", 10_000) for i in range(7)])
-    yield rate_row("History, 10,000 points in one request", 10_000 / history.latency)
+
+def _in_turns(*sides: Callable[[], float]) -> list[float]:
+    """Alternately, so that a slow spell of the machine falls on every side."""
+    return np.median([[side() for side in sides] for _ in range(TURNS)], axis=0).tolist()
 
 
-def _chronos_seconds(name: str, batch: int) -> float:
-    """A forecast in process, on one thread like the service's worker or on all, whichever is faster."""
-    pipeline, feeds, times = BaseChronosPipeline.from_pretrained(f"amazon/{name}"), Feeds(), []
-    contexts = [torch.tensor(feeds.values(3600 * np.arange(HISTORY)), dtype=torch.float32) for _ in range(batch)]
-    for threads in (2, 1):
-        torch.set_num_threads(threads)
-        times.append(median_seconds(lambda: pipeline.predict_quantiles(contexts, HORIZON), 15 if batch == 1 else 2))
-    return min(times) / batch
+def _seconds_each(port: int, requests: list[bytes], connections: int = 1) -> float:
+    return 1 / send_all(port, requests, connections).rate
 
 
-def _forecasts(port: int) -> Iterator[list[str]]:
-    def row(work: str, seconds: float, peer: str, batch: int) -> list[str]:
-        other = _chronos_seconds(peer, batch)
-        return [work, f"{seconds * 1e3:.2f} ms", f"{peer} {other * 1e3:.1f} ms", f"{other / seconds:.1f} × faster"]
-
-    lone = send_all(port, [request(f"/v1/series/{series_id}/forecast?horizon={HORIZON}") for series_id in IDS]).latency
-    for peer in ("chronos-bolt-tiny", "chronos-bolt-small", "chronos-2"):
-        yield row(f"A lone {HORIZON}-step forecast", lone, peer, 1)
-    batch = send_all(port, [request("/v1/forecasts", {"ids": IDS, "horizon": HORIZON})] * 5).latency / SERIES
-    yield row(f"`POST /v1/forecasts`, {SERIES:,} series, each", batch, "chronos-bolt-tiny", 64)
+def _fill(port: int, feeds: Feeds, ids: list[str]) -> None:
+    send_all(port, [feeds.post(each, HISTORY + i * BLOCK // len(ids)) for i, each in enumerate(ids)], 4)
 
 
-def main() -> None:
-    with ExitStack() as stack:
-        folder, feeds = Path(stack.enter_context(tempfile.TemporaryDirectory())), Feeds()
-        ours = stack.enter_context(motecast_server("--data-dir", folder / "ours"))
-        baseline = _baseline(stack, folder / "baseline")
-        send_all(ours.port, [feeds.post(series_id, HISTORY) for series_id in IDS], 4)
-        print_table(["Updates", "Motecast", "Baseline", "Ratio"], _updates(ours.port, baseline.port, feeds))
-        print_table(["Forecasts", "Motecast, over HTTP", "Peer, in process", "Ratio"], _forecasts(ours.port))
+def _updates(ours: int, baseline: int, ids: list[str], feeds: Feeds) -> Iterator[Row]:
+    def singles(port: int, feed: Feeds, rounds: int, connections: int) -> Callable[[], float]:
+        return lambda: _seconds_each(port, [feed.post(each) for each in ids * rounds], connections)
+
+    def batches() -> float:
+        return _seconds_each(ours, [feeds.post_batch(ids) for _ in range(5)]) / len(ids)
+
+    def history() -> float:
+        return _seconds_each(ours, [feeds.post(f"long{len(feeds.sent)}", 10_000) for _ in range(2)]) / 10_000
+
+    many, other, batch, long = _in_turns(
+        singles(ours, feeds, 3, 64), singles(baseline, Feeds(), 3, 64), batches, history
+    )
+    lone, other_lone = _in_turns(singles(ours, feeds, 1, 1), singles(baseline, Feeds(), 1, 1))
+    yield Row(f"One observation a request, 64 connections, {len(ids):,} series", many, "baseline", other, 1.2, 2)
+    yield Row("The same, one connection", lone, "baseline", other_lone, 2.5, 1.5, is_cost=True)
+    yield Row(f"`POST /v1/observations`, one point for each of {len(ids):,} series", batch, "baseline", other, 4, 10)
+    yield Row("History, 10,000 points in one request", long, "baseline", other, 15, 50)
+
+
+def _model_seconds(series: int) -> float:
+    """One point for each series in one call, in place, with the drift monitor."""
+    model, shape, values = Monitored(default_model()), Shape(HOURLY), hourly_values(HISTORY + 2 * BLOCK + series)
+
+    def at(steps: np.ndarray) -> Observations:
+        return Observations(steps, steps, values[steps, None], np.empty((len(steps), 0)))
+
+    states = [model.update([model.start(shape)], [at(np.arange(HISTORY))])[0].state]
+    for step in range(HISTORY, HISTORY + BLOCK - 1):
+        states.append(model.update(states[-1:], [at(np.array([step]))])[0].state)
+    ages, times = np.arange(series) % BLOCK, []
+    buffers = np.array([states[age].buffer for age in ages])
+    for turn in range(10 * TURNS):
+        batch = Batch.of(buffers, np.ones(series, np.int64), at(HISTORY + ages + turn))
+        started = time.perf_counter()
+        model.advance(shape, batch)
+        times.append(time.perf_counter() - started)
+        buffers = batch.buffers
+    return float(np.median(np.reshape(times, (TURNS, -1)).mean(axis=1))) / series
+
+
+def _forecasts(port: int, ids: list[str]) -> Iterator[Row]:
+    lone, batch = _in_turns(
+        lambda: _seconds_each(port, [request(f"/v1/series/{each}/forecast?horizon={HORIZON}") for each in ids]),
+        lambda: _seconds_each(port, [request("/v1/forecasts", {"ids": ids, "horizon": HORIZON})] * 2) / len(ids),
+    )
+    other_lone, other_batch = (chronos_seconds(HISTORY, HORIZON, size) for size in (1, 64))
+    yield Row(f"A {HORIZON}-step forecast over HTTP, not cached", lone, "chronos-bolt-tiny", other_lone, 10, 20)
+    yield Row(f"`POST /v1/forecasts`, {len(ids):,} series", batch, "chronos-bolt-tiny, batched", other_batch, 30, 80)
+
+
+def _minutes(port: int, ids: list[str], feeds: Feeds) -> Row:
+    """At 64 connections, where the size of the state shows most, with as many series on each side."""
+    hourly_ids, minute_feeds = ids[:: -(-len(ids) // BLOCK)], Feeds(60)
+    _fill(port, minute_feeds, minute_ids := [f"minutes-{each}" for each in hourly_ids])
+    minutes, hourly = _in_turns(
+        lambda: _seconds_each(port, [minute_feeds.post(each) for each in minute_ids * 12], 64),
+        lambda: _seconds_each(port, [feeds.post(each) for each in hourly_ids * 12], 64),
+    )
+    return Row("One observation at a 1-minute step", minutes, "hourly", hourly, 1.5, 1.1, is_cost=True)
+
+
+def _rows(series: int) -> Iterator[Row]:
+    ids, feeds = [f"s{i}" for i in range(series)], Feeds()
+    model = Row("Model update alone, batched", _model_seconds(series), "River", river_seconds(HISTORY), 3, 0.5, True)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        motecast_server("--data-dir", Path(folder, "ours")) as ours,
+        baseline_server(Path(folder, "baseline")) as baseline,
+    ):
+        _fill(ours.port, feeds, ids)
+        yield from _updates(ours.port, baseline.port, ids, feeds)
+        yield model
+        yield from _forecasts(ours.port, ids)
+        yield _minutes(ours.port, ids, feeds)
+
+
+def main(series: str = "1000") -> None:
+    header = ["Work", "Motecast", "The other side", "Ratio", "Must", "Goal", "Result"]
+    print_table(header, (row.cells() for row in _rows(int(series))))
