@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -17,6 +18,6 @@ class Shortcut:
         for route in self._routes:
             if scope.get("method") in (route.methods or ()) and (match := route.path_regex.match(scope["path"])):
                 scope["route"], scope["path_params"] = route, match.groupdict()
-                response = await route.endpoint(Request(scope))
+                response: Response = await route.endpoint(Request(scope))
                 return await response(scope, receive, send)
         return await self._app(scope, receive, send)

@@ -47,28 +47,27 @@ def plan_appends(
 
 
 def _plans_of(definition: Definition, model: Forecaster, group: list[_Candidate], now: int) -> list[Plan]:
-    rows = _rows_of(definition, Delivery.joined([each for *_, deliveries in group for each in deliveries]))
+    rows = _rows_of(definition, Delivery.joined([each for _, _, deliveries in group for each in deliveries]))
     if rows is None:  # one series' odd row must not send the others to their logs
         halves = (group[: len(group) // 2], group[len(group) // 2 :]) if len(group) > 1 else ()
         return [plan for half in halves for plan in _plans_of(definition, model, half, now)]
-    steps, stamps = definition.steps_of(rows.stamps), rows.stamps.tolist()
-    placed = list(zip(stamps, steps.tolist(), _are_on_grid(definition, rows.stamps, steps), strict=True))
-    plans, taken, ends, end = [], [], [], 0
-    for candidate in group:
-        series, start, receipts = candidate.series, end, list[Outcome]()
-        for delivery in candidate.deliveries:
+    lengths = [sum([len(each.stamps) for each in deliveries]) for _, _, deliveries in group]
+    shifted = rows.stamps - np.array([series.definition.phase for series, _, _ in group]).repeat(lengths)
+    steps = definition.steps_of(shifted)
+    placed = list(zip(rows.stamps.tolist(), steps.tolist(), _are_on_grid(definition, shifted, steps), strict=True))
+    plans, taken, spans, end = [], [], [], 0
+    for series, progress, deliveries in group:
+        start, receipts = end, list[Outcome]()
+        for delivery in deliveries:
             end += len(delivery.stamps)
-            receipts.append(Receipt(len(delivery.stamps), newest_stamp=stamps[end - 1]))
+            receipts.append(Receipt(len(delivery.stamps), newest_stamp=placed[end - 1][0]))
         if tally := _grown(series.definition, series.tally, placed[start:end], now):
             plans.append(Plan(series, receipts, series.definition, tally, appended=rows[start:end], model=model))
-            taken.append(candidate.progress)
-            ends.append(end - start + (ends[-1] if ends else 0))
+            taken.append(progress)
+            spans.append((start, end))
     if not plans:
         return []
-    if len(plans) < len(group):
-        rows = Rows.joined([plan.appended for plan in plans])
-        steps = definition.steps_of(rows.stamps)
-    stepped = step_each_through(definition, [progress.carry for progress in taken], ends, rows, steps)
+    stepped = step_each_through(definition, [progress.carry for progress in taken], spans, rows, steps)
     for plan, progress, (carry, observations) in zip(plans, taken, stepped, strict=True):
         plan.stage = Stage(progress.state, observations, carry)
     return plans

@@ -1,6 +1,6 @@
 """All that is kept of a series."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from motecast.service.series.rows import NO_ROWS, Rows
 from motecast.service.series.settings import Settings
 from motecast.service.timeline.grid import Grid
 from motecast.service.timeline.holidays import holidays_during
+from motecast.service.timeline.zones import UTC
 
 HOLIDAY_INPUT = "public_holiday"
 
@@ -38,9 +39,15 @@ class Definition:
     planned: dict[str, dict[int, float | str]] = field(default_factory=dict)  # future covariates, by stamp
 
     @cached_property
+    def phase(self) -> int:
+        """How far the grid lies after that of `common`. Local clocks and holidays do not allow such a shift."""
+        return self.grid.offset if self.grid and self.grid.zone == UTC and not self.settings.holidays else 0
+
+    @cached_property
     def common(self) -> "Definition":
         """Without what is one series' own. Series whose rows are read alike share this one object."""
-        return _shared(self.settings, self.columns, self.grid, self.fingerprint)
+        grid = self.grid and replace(self.grid, offset=self.grid.offset - self.phase)
+        return _shared(self.settings, self.columns, grid, self.fingerprint)
 
     @cached_property
     def target_columns(self) -> list[int]:

@@ -77,7 +77,7 @@ def _close(carry: Floats, rules: Integers, step_length: float, values: Floats) -
 @kernel
 def combine(
     carries: Floats,
-    ends: Integers,
+    spans: Integers,
     rules: Integers,
     steps: Integers,
     times: Integers,
@@ -86,20 +86,18 @@ def combine(
     zero_row: Floats,
     stays_open: bool,
 ) -> tuple[Integers, Integers, Floats]:
-    """Advance each carry by its rows. Returns where each one's closed steps end, those, and their values.
+    """Advance each carry by its span of the rows. Returns where each one's closed steps end, those, and their values.
 
     `times` count in units of which a step has `step_length`. `zero_row`, unless empty, fills gaps.
     """
-    longest_run, room, start = LONGEST_ZERO_RUN * min(len(zero_row), 1), len(steps) + len(ends), 0
-    for end in ends:
+    longest_run, room = LONGEST_ZERO_RUN * min(len(zero_row), 1), len(steps) + len(spans)
+    for start, end in spans:
         for i in range(start, end):
             room += min(steps[i] - steps[i - 1], longest_run) if i > start else longest_run
-        start = end
-    closed_ends, closed_steps, closed = np.empty_like(ends), np.empty(room, np.int64), np.empty((room, len(rules)))
-    count = start = 0
-    for series, end in enumerate(ends):
-        carry = carries[series]
-        for i in range(start, end):
+    closed_steps, closed, count = np.empty(room, np.int64), np.empty((room, len(rules))), 0
+    closed_ends = np.empty(len(spans), np.int64)
+    for series, carry in enumerate(carries):
+        for i in range(spans[series, 0], spans[series, 1]):
             if steps[i] != carry[0, OPEN_STEP]:
                 if not np.isnan(carry[0, OPEN_STEP]):
                     closed_steps[count] = _close(carry, rules, step_length, closed[count])
@@ -114,14 +112,14 @@ def combine(
         if not stays_open and not np.isnan(carry[0, OPEN_STEP]):
             closed_steps[count] = _close(carry, rules, step_length, closed[count])
             count += 1
-        closed_ends[series], start = count, end
+        closed_ends[series] = count
     return closed_ends, closed_steps[:count], closed[:count]
 
 
 def step_each_through(
-    definition: Definition, carries: Sequence[Floats], ends: Sequence[int], rows: Rows, steps: Integers
+    definition: Definition, carries: Sequence[Floats], spans: Sequence[tuple[int, int]], rows: Rows, steps: Integers
 ) -> list[tuple[Floats, Observations]]:
-    """`step_through` for series of one definition, whose rows lie end to end."""
+    """`step_through` for series of one definition, each with its own span of the rows."""
     grid, settings = definition.grid, definition.settings
     assert grid
     # Months differ in length, but a counter read once a month is expected to give whole months.
@@ -131,7 +129,7 @@ def step_each_through(
     advanced = np.array(carries)
     closed_ends, closed_steps, values = combine(
         advanced,
-        np.array(ends),
+        np.array(spans),
         rules_of(definition),
         steps,
         times,
@@ -142,10 +140,10 @@ def step_each_through(
     )
     targets, covariates = values.take(definition.target_columns, 1), definition.covariates_at(closed_steps, values)
     observed = Observations(closed_steps, grid.clocks_of(closed_steps), targets, covariates)
-    spans = pairwise([0, *closed_ends.tolist()])
-    return [(advanced[i].copy(), observed.part(slice(*span))) for i, span in enumerate(spans)]
+    parts = pairwise([0, *closed_ends.tolist()])
+    return [(advanced[i].copy(), observed.part(slice(*part))) for i, part in enumerate(parts)]
 
 
 def step_through(definition: Definition, carry: Floats, rows: Rows, steps: Integers) -> tuple[Floats, Observations]:
     """The carry after `rows`, which lie at `steps`, and what the model is to see of them."""
-    return step_each_through(definition, [carry], [len(rows)], rows, steps)[0]
+    return step_each_through(definition, [carry], [(0, len(rows))], rows, steps)[0]
