@@ -45,23 +45,14 @@ def _seconds(server: Process, client: Client, frame: pd.DataFrame) -> Iterator[f
     *rounds, last = (rows[start : start + SERIES] for start in range(0, len(rows), SERIES))
     bodies = (dict(zip(("id", "t", "y"), zip(*part, strict=True), strict=True)) for part in rounds)
     yield each([request("/v1/observations", body) for body in bodies], SERIES)
-    yield each(
-        [request(f"/v1/series/{name}/observations", {"observations": [{"t": t, "y": y}]}) for name, t, y in last]
-    )
+    lone = {name: {"observations": [{"t": t, "y": y}]} for name, t, y in last}
+    yield each([request(f"/v1/series/{name}/observations", body) for name, body in lone.items()])
     yield each([request("/v1/forecasts", {"ids": ids})] * 3, SERIES)
     yield each([request(f"/v1/series/{name}/forecast") for name in ids])
 
 
 def main() -> None:
-    header = [
-        "Step",
-        "Client, a row",
-        "CSV, a row",
-        "An update of 100",
-        "A lone one",
-        "A forecast of 100",
-        "A lone one",
-    ]
+    header = ["Step", "Client, a row", "CSV, a row", "Updates, each", "A lone one", "Forecasts, each", "A lone one"]
     with (
         tempfile.TemporaryDirectory() as folder,
         motecast_server("--data-dir", folder) as server,

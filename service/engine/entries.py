@@ -2,7 +2,7 @@
 
 import zlib
 
-from motecast.service.series.cards import card_of, has_news, stale_at, status_at
+from motecast.service.series.cards import has_news, severity_of, stale_at, status_at, status_of
 from motecast.service.series.record import Series
 from motecast.service.series.updating import Commit
 from motecast.service.store.ranking import Entry
@@ -16,10 +16,10 @@ _MANY_ROWS = 16  # beside which an entry costs nothing
 
 
 def entry_of(series: Series, now: int) -> Entry:
-    card, settings = card_of(series), series.definition.settings
+    settings, lapses_at = series.definition.settings, stale_at(series)
     has_threshold = settings.alert_above is not None or settings.alert_below is not None
-    rank, newest = STATUSES.index(card.status), series.tally.newest_stamp
-    return Entry(series.version, rank, card.severity, newest, card.stale_at, has_threshold, now > card.stale_at)
+    rank, newest = STATUSES.index(status_of(series)), series.tally.newest_stamp
+    return Entry(series.version, rank, severity_of(series), newest, lapses_at, has_threshold, now > lapses_at)
 
 
 def rank_at(entry: Entry, now: int) -> int:

@@ -10,12 +10,14 @@ from motecast.service.series import cards
 from motecast.service.series.answers import Forecast
 from motecast.service.series.delivery import SOLE_TARGET, Cells, Delivery
 from motecast.service.series.outlook import Question
+from motecast.service.series.status import full_drift
 from motecast.service.store.codec import patch_between
 from motecast.service.timeline.stamps import HOUR
 
 
 def warm_up(catalogue: Catalogue) -> None:
-    steps, fleet = np.arange(40), LocalFleet(catalogue)
+    # Step 96 of an hourly series starts a trial for the track record.
+    steps, fleet = np.arange(60, 100), LocalFleet(catalogue)
     plain = Delivery(steps, steps * HOUR, steps * 0, {SOLE_TARGET: np.sin(steps)}, {})
     rich = plain._replace(
         targets={"a": np.sin(steps**2), "b": np.cos(steps)}, covariates={"x": Cells(np.sin(steps**2))}
@@ -24,10 +26,11 @@ def warm_up(catalogue: Catalogue) -> None:
     for part in (slice(38), slice(38, 39), slice(39, None)):
         fleet.change({series_id: [delivery.take(part)] for series_id, delivery in deliveries.items()})
     fleet.ask({series_id: Question(24, Forecast()) for series_id in deliveries})
-    series = fleet.kept["plain"][0]
-    cards.card_of(series)
-    cards.has_news(series, series)
-    cards.steps_since_change(series)
+    for series, _ in fleet.kept.values():
+        assert series.progress
+        full_drift(series, catalogue.get(DEFAULT).beliefs(series.progress.state), 0)
+        cards.card_of(series)
+        cards.has_news(series, series)
     for name in catalogue.folders().keys() - {DEFAULT}:
         if (found := catalogue.find(name)) and isinstance(found.model, WindowedForecaster):
             _warm_up_trained(found.model)

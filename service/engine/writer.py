@@ -55,7 +55,7 @@ class Writer:
         self._store, self._catalogue, self._cache = store, catalogue, cache
         self._name = secrets.token_hex(8)
         self._live = Lane[_Job, Receipt](
-            partial(self._apply, is_bulk=False), lambda job: 8 + _rows_in(job), 2304, LIVE_WAIT_SECONDS
+            partial(self._apply, is_bulk=False), lambda job: 3 + _rows_in(job), 2304, LIVE_WAIT_SECONDS
         )
         self._bulk = Lane[_Job, Receipt](partial(self._apply, is_bulk=True), lambda job: 500 + _rows_in(job), 20_000)
         self._repairing = set[str]()
@@ -150,25 +150,25 @@ class Writer:
         return plans
 
     async def _carry_out(self, plans: Sequence[Plan], holder: str) -> _Unstored:
-        earlier = list[asyncio.Task[_Unstored]]()
+        """Many go in parts and in a thread, which leaves the event loop free to send the part before."""
+        if len(plans) <= _PART:
+            return await self._commit(await self._writes_of(plans, is_long=False), holder)
+        commits = list[asyncio.Task[_Unstored]]()
         try:
-            while len(plans) > _PART:
-                earlier.append(asyncio.create_task(self._commit(await self._writes_of(plans[:_PART]), holder)))
-                plans = plans[_PART:]
-                await asyncio.sleep(0)  # one turn of the loop to pack the commit,
-                await asyncio.sleep(0)  # and one to send it
-            unstored = await self._commit(await self._writes_of(plans), holder)
+            for start in range(0, len(plans), _PART):
+                writes = await self._writes_of(plans[start : start + _PART], is_long=True)
+                commits.append(asyncio.create_task(self._commit(writes, holder)))
         finally:
-            parts = await asyncio.gather(*earlier) if earlier else []
-        return unstored | {key: error for part in parts for key, error in part.items()}
+            parts = await asyncio.gather(*commits)
+        return {key: error for part in parts for key, error in part.items()}
 
-    async def _writes_of(self, plans: Sequence[Plan]) -> list[Write]:
+    async def _writes_of(self, plans: Sequence[Plan], *, is_long: bool) -> list[Write]:
         def run() -> list[Write]:
             return [prepare(commit) for commit in carry_out(plans, now()) if commit.after is not commit.before]
 
         # Now and then an update makes a forecast for the track record, which a trained model takes long over.
         is_trained = any(plan.definition.settings.model != DEFAULT for plan in plans)
-        return await compute(run, is_long=is_trained or sum(plan.work for plan in plans) > _LONG_WORK / 2)
+        return await compute(run, is_long=is_long or is_trained or sum(plan.work for plan in plans) > _LONG_WORK / 2)
 
     async def _commit(self, writes: Sequence[Write], holder: str) -> _Unstored:
         outcomes = await self._store.commit_each(writes, holder) if writes else []

@@ -131,19 +131,31 @@ def track_record_of(series: Series) -> dict[str, Any]:
     }
 
 
+@kernel
+def _severity(buffer: Floats, layout: WatchLayout, step: int) -> float:
+    watch, lag, pressure = watching.watch_in(buffer, layout), 0.0, -np.inf
+    for target in range(len(watch.targets)):
+        lag, pressure = max(lag, abs(watch.targets[target].bias)), max(pressure, watch.channels[target].pressure)
+    # Fresh changes come first, and of those the ones that the forecast still lags behind.
+    freshness = _freshness_at(buffer, layout, step)
+    return float(0.4 + 0.3 * freshness + 0.3 * min(lag / 2, 1.0) if freshness else 0.4 * pressure)
+
+
+def severity_of(series: Series) -> float:
+    if series.progress is None:
+        return 0.0
+    shape, buffer = series.progress.state
+    return round(_severity(buffer, watching.layout_of(shape), series.tally.newest_step), 3)
+
+
 def card_of(series: Series) -> Card:
-    events, severity, record = events_of(series, 1), 0.0, {"skill": None, "coverage": None}
+    events, record = events_of(series, 1), {"skill": None, "coverage": None}
     if series.progress:
-        watch = watching.watch_of(series.progress.state)
-        record = _record_of(watch.targets["one_step"][None])
-        # Fresh changes come first, and of those the ones that the forecast still lags behind.
-        lag = min(float(np.abs(watch.targets["bias"]).max()) / 2, 1.0)
-        pressure = float(watch.channels["pressure"][: len(watch.targets)].max())
-        severity = 0.4 + 0.3 * freshness + 0.3 * lag if (freshness := _freshness(series)) else 0.4 * pressure
+        record = _record_of(watching.watch_of(series.progress.state).targets["one_step"][None])
     return Card(
         status_of(series),
         stale_at(series),
-        round(severity, 3),
+        severity_of(series),
         change_probability_of(series),
         anomaly_score_of(series),
         record["skill"],

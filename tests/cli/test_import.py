@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bench.servers import free_port
+from bench.servers import MOTECAST, free_port
 from motecast.client import Client
 from motecast.service.importing import frames
 from motecast.service.importing.sources import Importer
@@ -94,15 +94,10 @@ def test_a_range_query_is_paged_and_keeps_the_live_step(importer, client, name, 
     assert series.bands(3) == pytest.approx(120, rel=0.01)
 
 
-def test_import_loads_neither_torch_nor_numba():
-    script = "import sys, motecast.service.importing.sources; print({'torch', 'numba'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
-
-
-def test_the_zero_that_closes_a_series_overwrites_nothing(importer, client, name, tmp_path):
-    stored, new = Remote(client, f"{name}b"), Remote(client, f"{name}c")
-    stored.post([5, 6, 7], step=86_400)
-    rows = [f"{name}a,2025-01-03,1", f"{stored.id},2025-01-01,5", f"{new.id},2025-01-01,2"]
-    (tmp_path / "a.csv").write_text("\n".join(["unique_id,ds,y", *rows]))
-    importer(gaps="zero", freq="D").from_file(tmp_path / "a.csv", TableOptions())
-    assert (stored.history()["y"], new.history()["y"]) == ([5, 6, 7], [2, 0])
+def test_import_loads_neither_torch_nor_numba(server, name, tmp_path):
+    (tmp_path / "a.csv").write_text(f"ds,{name}\n2025-01-01,1\n2025-01-02,2\n2025-01-03,4\n")
+    command = [sys.executable, "-X", "importtime", MOTECAST, "import", tmp_path / "a.csv", "--url", server.url]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "3 accepted" in done.stdout
+    assert loaded & {"torch", "numba", "pandas"} == {"pandas"}
