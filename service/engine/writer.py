@@ -6,7 +6,7 @@ import random
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ from motecast.service.store.store import Store, Write, prepare
 PATIENCE_SECONDS = 30
 BULK_ROWS = 256  # a delivery this long takes the bulk lane, so that live updates do not queue behind it
 _LONG_WORK = 4000  # values for the model: some tens of milliseconds
-_PART = 64  # series: Redis stores one part of a batch while the model runs on the next
+_LAST_PART = 64  # series, at most
 _MOST_REPAIRS = 256  # waiting at a time
 
 # The series that were not stored, each with its error, or None if another writer came first.
@@ -48,6 +48,15 @@ def _rows_in(job: _Job) -> int:
 
 def _job_of(series_id: str, change: Change) -> _Job:
     return _Job(series_id, change, isinstance(change, Delivery) and len(change.stamps) >= BULK_ROWS, time.monotonic())
+
+
+def _parts_of(plans: Sequence[Plan]) -> Iterator[Sequence[Plan]]:
+    """Few, as each call of the model has its cost, and shrinking, as nothing overlaps with storing the last."""
+    left = sorted(plans, key=lambda plan: plan.snapshot_stage is None)  # snapshots advance in one call
+    while left:
+        size = len(left) * 2 // 3 if len(left) > _LAST_PART else len(left)
+        yield left[:size]
+        left = left[size:]
 
 
 class Writer:
@@ -150,13 +159,13 @@ class Writer:
         return plans
 
     async def _carry_out(self, plans: Sequence[Plan], holder: str) -> _Unstored:
-        """Many go in parts and in a thread, which leaves the event loop free to send the part before."""
-        if len(plans) <= _PART:
+        """Many go in parts and in a thread, so that Redis stores each part while the model runs on the next."""
+        if len(plans) <= _LAST_PART:
             return await self._commit(await self._writes_of(plans, is_long=False), holder)
         commits = list[asyncio.Task[_Unstored]]()
         try:
-            for start in range(0, len(plans), _PART):
-                writes = await self._writes_of(plans[start : start + _PART], is_long=True)
+            for part in _parts_of(plans):
+                writes = await self._writes_of(part, is_long=True)
                 commits.append(asyncio.create_task(self._commit(writes, holder)))
         finally:
             parts = await asyncio.gather(*commits)

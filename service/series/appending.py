@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -67,9 +68,9 @@ def _plans_of(definition: Definition, model: Forecaster, group: list[_Candidate]
             spans.append((start, end))
     if not plans:
         return []
-    stepped = step_each_through(definition, [progress.carry for progress in taken], spans, rows, steps)
-    for plan, progress, (carry, observations) in zip(plans, taken, stepped, strict=True):
-        plan.stage = Stage(progress.state, observations, carry)
+    carries, observations, ends = step_each_through(definition, [each.carry for each in taken], spans, rows, steps)
+    for i, (start, stop) in enumerate(pairwise([0, *ends])):
+        plans[i].stage = Stage(taken[i].state, observations, start, stop, carries[i].copy())
     return plans
 
 

@@ -23,7 +23,7 @@ from motecast.service.series.settings import Settings
 from motecast.service.timeline.step import Step
 
 # Steps of paths in one model call. On a CPU, more would only leave its cache.
-_STEPS_PER_CALL = {"cpu": 384, "cuda": 65_536}
+_STEPS_PER_CALL = {"cpu": 768, "cuda": 65_536}
 
 Answer = dict[str, Any]
 

@@ -30,8 +30,14 @@ class Stage:
     """A run of the model."""
 
     state: State | None  # to start from; None for wherever the snapshot's stage ends
-    observations: Observations
+    observations: Observations  # other series' stages may share them
+    start: int
+    stop: int
     carry: Floats  # at its end
+
+    @classmethod
+    def over(cls, state: State | None, observations: Observations, carry: Floats) -> "Stage":
+        return cls(state, observations, 0, len(observations.steps), carry)
 
 
 @dataclass(slots=True)
@@ -50,8 +56,10 @@ class Plan:
     @property
     def work(self) -> int:
         """The values that the model has to take in."""
-        behind = self.snapshot_stage.observations.values.size if self.snapshot_stage else 0
-        return behind + (self.stage.observations.values.size if self.stage else 0)
+        steps = self.stage.stop - self.stage.start if self.stage else 0
+        if self.snapshot_stage:
+            steps += self.snapshot_stage.stop - self.snapshot_stage.start
+        return steps * len(self.definition.target_columns)
 
 
 def plan_with_log(series: Series, log: Log, changes: Sequence[Change], catalogue: Catalogue, now: int) -> Plan:
@@ -116,14 +124,14 @@ def _plan_runs(series: Series, log: Log, draft: Draft, outcomes: list[Outcome], 
     if trimmed := retention.steps_to_trim(len(step_starts), int(steps[step_starts].searchsorted(open_from))):
         cut = step_starts[trimmed]
         carry, observations = step_through(definition, carry, rows[:cut], steps[:cut])
-        snapshot_stage = Stage(base.state, observations, carry)
+        snapshot_stage = Stage.over(base.state, observations, carry)
         total = definition.trimmed_steps + trimmed
         definition = replace(definition, trimmed_steps=total, trimmed_until=int(rows.stamps[cut - 1]))
         rows, steps = rows[cut:], steps[cut:]
     carry, observations = step_through(definition, carry, rows, steps)
-    stage = Stage(None if snapshot_stage else base.state, observations, carry)
+    stage = Stage.over(None if snapshot_stage else base.state, observations, carry)
     if progress and (unseen := _unseen_by(progress, draft, observations)) is not None:
-        stage = Stage(progress.state, unseen, carry)
+        stage = Stage.over(progress.state, unseen, carry)
 
     kept = retention.compacted(definition, rows, steps, open_from)
     tally = Tally(len(kept), len(step_starts) - trimmed, 0, int(kept.stamps[-1]), int(steps[-1]))

@@ -1,7 +1,6 @@
 """From rows to one value a step: events are combined, counters become rates, and gaps may become zeros."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -118,8 +117,11 @@ def combine(
 
 def step_each_through(
     definition: Definition, carries: Sequence[Floats], spans: Sequence[tuple[int, int]], rows: Rows, steps: Integers
-) -> list[tuple[Floats, Observations]]:
-    """`step_through` for series of one definition, each with its own span of the rows."""
+) -> tuple[Floats, Observations, list[int]]:
+    """`step_through` for series of one definition, each with its own span of the rows.
+
+    Their observations come end to end, and last where each one's end.
+    """
     grid, settings = definition.grid, definition.settings
     assert grid
     # Months differ in length, but a counter read once a month is expected to give whole months.
@@ -139,11 +141,10 @@ def step_each_through(
         settings.aggregate is not None,
     )
     targets, covariates = values.take(definition.target_columns, 1), definition.covariates_at(closed_steps, values)
-    observed = Observations(closed_steps, grid.clocks_of(closed_steps), targets, covariates)
-    parts = pairwise([0, *closed_ends.tolist()])
-    return [(advanced[i].copy(), observed.part(slice(*part))) for i, part in enumerate(parts)]
+    return advanced, Observations(closed_steps, grid.clocks_of(closed_steps), targets, covariates), closed_ends.tolist()
 
 
 def step_through(definition: Definition, carry: Floats, rows: Rows, steps: Integers) -> tuple[Floats, Observations]:
     """The carry after `rows`, which lie at `steps`, and what the model is to see of them."""
-    return step_each_through(definition, [carry], [(0, len(rows))], rows, steps)[0]
+    carries, observations, _ = step_each_through(definition, [carry], [(0, len(rows))], rows, steps)
+    return carries[0], observations

@@ -2,13 +2,15 @@
 
 import math
 import os
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from motecast.models.forecaster import Forecaster, State, Updated
+from motecast.models.forecaster import Batch, Forecaster, Observations, Shape, State
 from motecast.service.series.delivery import Receipt
 from motecast.service.series.planning import Plan, Stage
 from motecast.service.series.record import Log, Progress, Series
@@ -24,14 +26,38 @@ class Commit(NamedTuple):
     log: Log | None  # replaces the whole log
 
 
-def _run(runs: dict[int, tuple[Forecaster, State, Stage]]) -> dict[int, Updated]:
-    by_model = defaultdict[Forecaster, list[int]](list)
-    for index, (model, _, _) in runs.items():
-        by_model[model].append(index)
-    results: dict[int, Updated] = {}
-    for model, indices in by_model.items():
-        updated = model.update([runs[i][1] for i in indices], [runs[i][2].observations for i in indices])
-        results.update(zip(indices, updated, strict=True))
+class _Ran(NamedTuple):
+    """The state after a stage. Its part of the lists, which a batch shares, is from `start` to `stop`."""
+
+    state: State
+    steps: list[int]
+    scores: list[float]  # the highest anomaly score among the targets
+    start: int
+    stop: int
+
+
+def _run_alike(model: Forecaster, states: list[State], stages: list[Stage]) -> list[_Ran]:
+    blocks = {id(stage.observations): stage.observations for stage in stages}
+    offsets = dict(zip(blocks, accumulate((len(each.steps) for each in blocks.values()), initial=0), strict=False))
+    spans = [(stage.start + (at := offsets[id(stage.observations)]), stage.stop + at) for stage in stages]
+    joined = Observations._make(
+        np.ascontiguousarray(np.concatenate(each)) for each in zip(*blocks.values(), strict=True)
+    )
+    batch = Batch.of([state.buffer for state in states], np.zeros(len(states), np.int64), joined)
+    batch.spans[:] = spans
+    model.advance(shape := states[0].shape, batch)
+    steps, scores = joined.steps.tolist(), batch.surprises.max(axis=1).tolist()
+    # A row would keep the whole batch alive for as long as its series is cached.
+    return [_Ran(State(shape, batch.buffers[i].copy()), steps, scores, *span) for i, span in enumerate(spans)]
+
+
+def _run(runs: dict[int, tuple[Forecaster, State, Stage]]) -> dict[int, _Ran]:
+    alike, results = defaultdict[tuple[Forecaster, Shape], list[int]](list), dict[int, _Ran]()
+    for index, (model, state, _) in runs.items():
+        alike[model, state.shape].append(index)
+    for (model, _), indices in alike.items():
+        ran = _run_alike(model, [runs[i][1] for i in indices], [runs[i][2] for i in indices])
+        results.update(zip(indices, ran, strict=True))
     return results
 
 
@@ -55,7 +81,7 @@ def carry_out(plans: Sequence[Plan], now: int) -> list[Commit]:
     return [_commit_of(plan, snapshots.get(i), heads.get(i), tokens[i], now) for i, plan in enumerate(plans)]
 
 
-def _commit_of(plan: Plan, snapshot: Updated | None, head: Updated | None, token: bytes, now: int) -> Commit:
+def _commit_of(plan: Plan, snapshot: _Ran | None, head: _Ran | None, token: bytes, now: int) -> Commit:
     after, log = plan.before, plan.log
     if log and snapshot and plan.snapshot_stage:
         log = Log(log.rows, Progress(plan.snapshot_stage.carry, snapshot.state))
@@ -75,15 +101,11 @@ def _commit_of(plan: Plan, snapshot: Updated | None, head: Updated | None, token
     return Commit(plan.before, after, plan.appended, log)
 
 
-def _score_at(plan: Plan, head: Updated | None, stamp: int) -> float:
-    """The highest anomaly score among the targets at a stamp; NaN if the model has not just seen its step."""
-    if head is None or plan.stage is None or not len(head.surprises):
+def _score_at(plan: Plan, head: _Ran | None, stamp: int) -> float:
+    """The anomaly score at a stamp; NaN if the model has not just seen its step."""
+    if head is None or head.start == head.stop:
         return plan.before.anomaly_score if stamp == plan.before.tally.newest_stamp else np.nan
-    steps = plan.stage.observations.steps
     is_newest = stamp == plan.tally.newest_stamp
-    step = plan.tally.newest_step if is_newest else plan.definition.steps_of(np.array([stamp]))[0]
-    index = len(steps) - 1 if is_newest else steps.searchsorted(step)
-    if index == len(steps) or steps.item(index) != step:
-        return np.nan
-    scores = head.surprises[index]
-    return round(scores.item() if len(scores) == 1 else float(scores.max()), 4)
+    step = plan.tally.newest_step if is_newest else plan.definition.steps_of(np.array([stamp])).item()
+    index = bisect_left(head.steps, step, head.start, head.stop)
+    return round(head.scores[index], 4) if index < head.stop and head.steps[index] == step else np.nan
