@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from motecast.models.forecaster import Future, Observations, Shape
-from motecast.models.windowed.forecaster import WindowedForecaster
+from motecast.models.forecaster import Forecaster, Future, Observations
 from motecast.service.catalogue import DEFAULT, Catalogue
 from motecast.service.engine.local import LocalFleet
 from motecast.service.series import cards
@@ -32,13 +31,13 @@ def warm_up(catalogue: Catalogue) -> None:
         cards.card_of(series)
         cards.has_news(series, series)
     for name in catalogue.folders().keys() - {DEFAULT}:
-        if (found := catalogue.find(name)) and isinstance(found.model, WindowedForecaster):
+        if found := catalogue.find(name):
             _warm_up_trained(found.model)
     patch_between(np.zeros(1), np.zeros(1), b"")
 
 
-def _warm_up_trained(model: WindowedForecaster) -> None:
-    shape, steps = Shape((), model.design.targets, model.design.covariates), np.arange(8)
+def _warm_up_trained(model: Forecaster) -> None:
+    shape, steps = model.example, np.arange(8)
     values, covariates = np.ones((8, len(shape.targets))), np.ones((8, len(shape.covariates)))
     state = model.update([model.start(shape)], [Observations(steps, steps, values, covariates)])[0].state
     model.paths([state], [Future(steps[:1] + 9, steps[:1] + 9, covariates[:1])])

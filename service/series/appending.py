@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motecast.models.arrays import Integers
-from motecast.models.forecaster import Forecaster
+from motecast.models.drift.monitored import Monitored
 from motecast.service.catalogue import Catalogue
 from motecast.service.errors import MotecastError
 from motecast.service.series import columns, retention
@@ -47,7 +47,7 @@ def plan_appends(
     return {plan.before.id: plan for plan in plans}
 
 
-def _plans_of(definition: Definition, model: Forecaster, group: list[_Candidate], now: int) -> list[Plan]:
+def _plans_of(definition: Definition, model: Monitored, group: list[_Candidate], now: int) -> list[Plan]:
     rows = _rows_of(definition, Delivery.joined([each for _, _, deliveries in group for each in deliveries]))
     if rows is None:  # one series' odd row must not send the others to their logs
         halves = (group[: len(group) // 2], group[len(group) // 2 :]) if len(group) > 1 else ()

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from motecast.models.arrays import Floats
+from motecast.models.drift.monitored import Monitored
 from motecast.models.errors import ModelError
-from motecast.models.forecaster import Forecaster, Observations, State
+from motecast.models.forecaster import Observations, State
 from motecast.service.catalogue import Catalogue
 from motecast.service.errors import MotecastError, NotReadyError
 from motecast.service.series import retention
@@ -49,7 +50,7 @@ class Plan:
     is_change: bool = True
     appended: Rows = NO_ROWS
     log: Log | None = None  # if the log is rewritten rather than appended to
-    model: Forecaster | None = None
+    model: Monitored | None = None
     snapshot_stage: Stage | None = None
     stage: Stage | None = None
 
@@ -103,7 +104,7 @@ def _with_model(draft: Draft, catalogue: Catalogue) -> Draft:
     return replace(draft, definition=replace(definition, fingerprint=model.fingerprint))
 
 
-def _plan_runs(series: Series, log: Log, draft: Draft, outcomes: list[Outcome], model: Forecaster) -> Plan:
+def _plan_runs(series: Series, log: Log, draft: Draft, outcomes: list[Outcome], model: Monitored) -> Plan:
     definition, rows, snapshot, progress = draft.definition, draft.rows, log.snapshot, series.progress
     old_basis = series.definition.basis()
     if causes := [name for name, part in definition.basis().items() if part != old_basis[name]]:

@@ -4,13 +4,16 @@ import math
 import os
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from motecast.models.forecaster import Batch, Forecaster, Observations, Shape, State
+from motecast.models.drift import watch
+from motecast.models.drift.monitored import Monitored
+from motecast.models.forecaster import Batch, Observations, Shape, State
 from motecast.service.series.delivery import Receipt
 from motecast.service.series.planning import Plan, Stage
 from motecast.service.series.record import Log, Progress, Series
@@ -36,7 +39,13 @@ class _Ran(NamedTuple):
     stop: int
 
 
-def _run_alike(model: Forecaster, states: list[State], stages: list[Stage]) -> list[_Ran]:
+def _advance_snapshots(model: Monitored, shape: Shape, batch: Batch) -> None:
+    """Without trial forecasts: the track record keeps only the newest, and the kept log spans more than those."""
+    model.model.advance(shape, batch)
+    watch.observe(batch, watch.layout_of(shape))
+
+
+def _run_alike(advance: Callable[[Shape, Batch], None], states: list[State], stages: list[Stage]) -> list[_Ran]:
     blocks = {id(stage.observations): stage.observations for stage in stages}
     offsets = dict(zip(blocks, accumulate((len(each.steps) for each in blocks.values()), initial=0), strict=False))
     spans = [(stage.start + (at := offsets[id(stage.observations)]), stage.stop + at) for stage in stages]
@@ -45,18 +54,19 @@ def _run_alike(model: Forecaster, states: list[State], stages: list[Stage]) -> l
     )
     batch = Batch.of([state.buffer for state in states], np.zeros(len(states), np.int64), joined)
     batch.spans[:] = spans
-    model.advance(shape := states[0].shape, batch)
+    advance(shape := states[0].shape, batch)
     steps, scores = joined.steps.tolist(), batch.surprises.max(axis=1).tolist()
     # A row would keep the whole batch alive for as long as its series is cached.
     return [_Ran(State(shape, batch.buffers[i].copy()), steps, scores, *span) for i, span in enumerate(spans)]
 
 
-def _run(runs: dict[int, tuple[Forecaster, State, Stage]]) -> dict[int, _Ran]:
-    alike, results = defaultdict[tuple[Forecaster, Shape], list[int]](list), dict[int, _Ran]()
+def _run(runs: dict[int, tuple[Monitored, State, Stage]], *, is_snapshot: bool = False) -> dict[int, _Ran]:
+    alike, results = defaultdict[tuple[Monitored, Shape], list[int]](list), dict[int, _Ran]()
     for index, (model, state, _) in runs.items():
         alike[model, state.shape].append(index)
     for (model, _), indices in alike.items():
-        ran = _run_alike(model, [runs[i][1] for i in indices], [runs[i][2] for i in indices])
+        advance = partial(_advance_snapshots, model) if is_snapshot else model.advance
+        ran = _run_alike(advance, [runs[i][1] for i in indices], [runs[i][2] for i in indices])
         results.update(zip(indices, ran, strict=True))
     return results
 
@@ -68,7 +78,8 @@ def carry_out(plans: Sequence[Plan], now: int) -> list[Commit]:
             i: (plan.model, plan.snapshot_stage.state, plan.snapshot_stage)
             for i, plan in enumerate(plans)
             if plan.model and plan.snapshot_stage and plan.snapshot_stage.state
-        }
+        },
+        is_snapshot=True,
     )
     heads = _run(
         {
