@@ -26,9 +26,9 @@ local function commit(i)
   if whole ~= '' then redis.call('SET', state, whole) end
   local at = 1
   while at <= #patch do
-    local offset, length = struct.unpack('<I4I4', patch, at)
-    redis.call('SETRANGE', state, offset, string.sub(patch, at + 8, at + 7 + length))
-    at = at + 8 + length
+    local offset, content, next_at = struct.unpack('<I4I4c0', patch, at) -- c0 is as long as the number before says
+    redis.call('SETRANGE', state, offset, content)
+    at = next_at
   end
   return 1
 end

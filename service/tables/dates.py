@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import date
+from functools import lru_cache
 
 from motecast.service.errors import InvalidError
 from motecast.service.tables.options import DateOrder
@@ -40,6 +41,7 @@ _MARKS = {"q": "q", "qtr": "q", "quarter": "q", "w": "w", "wk": "w", "week": "w"
 _WORDS = {"y": "year", "m": "month", "d": "day", "q": "quarter", "w": "ISO week"}
 
 
+@lru_cache(maxsize=1024)
 def _token(text: str) -> tuple[str, int]:
     if text.isascii() and text.isdigit():
         return ("Y", int(text)) if len(text) == 4 else ("n", int(text)) if len(text) < 3 else ("?", 0)

@@ -47,8 +47,10 @@ def series_of(series_id: str, rows: Delivery, *, is_wide: bool, is_posted: bool)
     if (later < earlier).sum() > (later > earlier).sum():
         rows = rows.take(slice(None, None, -1))
     has_value = np.logical_or.reduce([~np.isnan(values) for values in rows.targets.values()])
-    if not has_value.any():
+    if not (valued := np.count_nonzero(has_value)):
         return TableSeries(series_id, rows, _future_of(rows)) if is_posted and not is_wide and len(has_value) else None
+    if valued == len(has_value):
+        return TableSeries(series_id, rows, None)
     limits = np.iinfo(np.int64)
     is_ahead = rows.stamps > rows.stamps.max(where=has_value, initial=limits.min)
     future = _future_of(rows.take(is_ahead)) if is_ahead.any() else None
