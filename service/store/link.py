@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from hiredis import pack_command
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
 from redis.asyncio.retry import Retry
@@ -173,6 +174,8 @@ class Link:
     async def _exchange(self, commands: Sequence[Command]) -> list[Any]:
         if len(commands) == 1:
             try:
+                if commands[0][0] == "EVALSHA" and not self._is_cluster:
+                    return [await self._script_reply(commands[0])]
                 return [await self.client.execute_command(*commands[0])]
             except exceptions.ResponseError as error:
                 return [error]
@@ -180,6 +183,16 @@ class Link:
         for command in commands:
             pipeline.execute_command(*command)
         return list(await pipeline.execute(raise_on_error=False))
+
+    async def _script_reply(self, call: Command) -> Any:
+        """Straight on a connection: the client would walk a batch's thousands of arguments in Python."""
+        pool = self.client.connection_pool
+        connection = await pool.get_connection()
+        try:
+            await connection.send_packed_command(pack_command(call))
+            return await connection.read_response()
+        finally:
+            await pool.release(connection)
 
     def _unavailable(self, error: Exception) -> UnavailableError:
         is_full = isinstance(error, exceptions.OutOfMemoryError)
