@@ -62,8 +62,11 @@ def _run_alike(advance: Callable[[Shape, Batch], None], states: list[State], sta
 
 def _run(runs: dict[int, tuple[Monitored, State, Stage]], *, is_snapshot: bool = False) -> dict[int, _Ran]:
     alike, results = defaultdict[tuple[Monitored, Shape], list[int]](list), dict[int, _Ran]()
-    for index, (model, state, _) in runs.items():
-        alike[model, state.shape].append(index)
+    for index, (model, state, stage) in runs.items():
+        if stage.start < stage.stop:
+            alike[model, state.shape].append(index)
+        else:  # events that leave their step open
+            results[index] = _Ran(state, [], [], 0, 0)
     for (model, _), indices in alike.items():
         advance = partial(_advance_snapshots, model) if is_snapshot else model.advance
         ran = _run_alike(advance, [runs[i][1] for i in indices], [runs[i][2] for i in indices])
