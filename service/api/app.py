@@ -56,6 +56,8 @@ def create_app() -> FastAPI:
         app.state.search = Search(store, *load_encoder(settings.encoder, catalogue.device))
         gc.freeze()  # or every full collection walks all of torch and numba, and stalls requests
         gc.set_threshold(20_000)  # a batch's short-lived objects are then gone before they are walked
+        # Once glibc has freed a block this large, it reuses smaller ones rather than map each batch's arrays afresh.
+        bytes(31 * 2**20)
         async with (
             refreshing(app.state.search) if settings.embeddings == "on" else nullcontext(),
             streaming_demo(app, store, keys) if settings.demo else nullcontext(),
