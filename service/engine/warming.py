@@ -16,13 +16,14 @@ from motecast.service.timeline.stamps import HOUR
 
 def warm_up(catalogue: Catalogue) -> None:
     # Step 96 of an hourly series starts a trial for the track record.
-    steps, fleet = np.arange(60, 100), LocalFleet(catalogue)
+    steps, fleet = np.arange(50, 100), LocalFleet(catalogue)
     plain = Delivery(steps, steps * HOUR, steps * 0, {SOLE_TARGET: np.sin(steps)}, {})
     rich = plain._replace(
         targets={"a": np.sin(steps**2), "b": np.cos(steps)}, covariates={"x": Cells(np.sin(steps**2))}
     )
-    deliveries = {"plain": plain, "rich": rich}
-    for part in (slice(38), slice(38, 39), slice(39, None)):
+    noise = plain._replace(targets={SOLE_TARGET: np.random.default_rng(0).standard_normal(len(steps))})
+    deliveries = {"plain": plain, "rich": rich, "noise": noise}
+    for part in (slice(-2), slice(-2, -1), slice(-1, None)):
         fleet.change({series_id: [delivery.take(part)] for series_id, delivery in deliveries.items()})
     fleet.ask({series_id: Question(24, Forecast()) for series_id in deliveries})
     for series, _ in fleet.kept.values():

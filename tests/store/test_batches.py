@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 
+from motecast.models.forecaster import Observations
 from motecast.service.api.managing import configuring
 from motecast.service.api.observations import parse_columns
 from motecast.service.engine.local import LocalFleet
 from motecast.service.series.appending import plan_appends
-from tests.store.workers import NEXT_DAY, VALUES, as_json, delivery_of, synchronous, workers
+from motecast.service.series.cards import track_record_of
+from motecast.service.series.retention import BLOCK, KEPT_STEPS
+from tests.store.workers import NEXT_DAY, VALUES, as_json, delivery_of, hours, synchronous, workers
 from tests.support import HOUR, START, assert_same_forecast
 
 HISTORY = 40
@@ -65,3 +68,16 @@ def test_one_odd_row_sends_only_its_own_series_to_the_log(catalogue):
     changes = {key: [at([end - 3 * (key == "late")])] for key, end in ends.items()}
     known = {key: series for key, (series, _) in fleet.kept.items()}
     assert set(plan_appends(known, changes, catalogue, 2**62)) == {"a", "b", "c"}
+
+
+def test_a_snapshot_costs_the_track_record_nothing(catalogue):
+    fleet, count = LocalFleet(catalogue), KEPT_STEPS + 2 * BLOCK
+    fleet.change({"s": [hours(count)]})
+    series, log = fleet.kept["s"]
+    model, steps = catalogue.get("default"), series.tally.newest_step + np.arange(1 - count, 1)
+    whole = Observations(steps, steps, np.array(VALUES[:count])[:, None], np.empty((count, 0)))
+    (direct,) = model.update([model.start(series.definition.shape)], [whole])
+    expected = track_record_of(series._replace(progress=series.progress._replace(state=direct.state)))
+    assert log.snapshot
+    assert expected["ahead"]["count"] > 100
+    assert track_record_of(series)["ahead"] == pytest.approx(expected["ahead"], abs=0.011)
