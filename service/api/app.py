@@ -16,6 +16,7 @@ from motecast.service.api.access import access_for
 from motecast.service.api.exchange import json_response
 from motecast.service.api.guard import Guard
 from motecast.service.api.openapi import Documented
+from motecast.service.api.shortcut import Shortcut
 from motecast.service.catalogue import Catalogue
 from motecast.service.config import ServerConfig
 from motecast.service.dashboard import routes as dashboard
@@ -54,6 +55,9 @@ def create_app() -> FastAPI:
         app.state.engine, app.state.config = Engine(store, catalogue), settings
         app.state.search = Search(store, *load_encoder(settings.encoder, catalogue.device))
         gc.freeze()  # or every full collection walks all of torch and numba, and stalls requests
+        gc.set_threshold(20_000)  # a batch's short-lived objects are then gone before they are walked
+        # Once glibc has freed a block this large, it reuses smaller ones rather than map each batch's arrays afresh.
+        bytes(31 * 2**20)
         async with (
             refreshing(app.state.search) if settings.embeddings == "on" else nullcontext(),
             streaming_demo(app, store, keys) if settings.demo else nullcontext(),
@@ -68,6 +72,7 @@ def create_app() -> FastAPI:
         lifespan=lifespan,
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # or each request looks for a provider
         exception_handlers={HTTPException: _no_such_call},
     )
     for router in (
@@ -81,6 +86,7 @@ def create_app() -> FastAPI:
         dashboard.router,
     ):
         app.include_router(router)
+    app.add_middleware(Shortcut, [*observing.router.routes, *forecasting.router.routes])
     app.add_middleware(Guard, access_for(keys, settings.host), settings.max_requests)
     app.add_middleware(metrics.Measured)
     return app

@@ -1,7 +1,7 @@
 """All that is kept of a series."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from motecast.service.series.rows import NO_ROWS, Rows
 from motecast.service.series.settings import Settings
 from motecast.service.timeline.grid import Grid
 from motecast.service.timeline.holidays import holidays_during
+from motecast.service.timeline.zones import UTC
 
 HOLIDAY_INPUT = "public_holiday"
 
@@ -36,6 +37,17 @@ class Definition:
     trimmed_steps: int = 0  # the steps that have left the log for the snapshot
     trimmed_until: int | None = None  # the newest stamp among them
     planned: dict[str, dict[int, float | str]] = field(default_factory=dict)  # future covariates, by stamp
+
+    @cached_property
+    def phase(self) -> int:
+        """How far the grid lies after that of `common`. Local clocks and holidays do not allow such a shift."""
+        return self.grid.offset if self.grid and self.grid.zone == UTC and not self.settings.holidays else 0
+
+    @cached_property
+    def common(self) -> "Definition":
+        """Without what is one series' own. Series whose rows are read alike share this one object."""
+        grid = self.grid and replace(self.grid, offset=self.grid.offset - self.phase)
+        return _shared(self.settings, self.columns, grid, self.fingerprint)
 
     @cached_property
     def target_columns(self) -> list[int]:
@@ -100,6 +112,9 @@ class Definition:
             else:
                 covariates[:, i] = np.where(np.isnan(values[:, column]), np.nan, values[:, column] == level)
         return covariates
+
+
+_shared = lru_cache(maxsize=4096)(Definition)
 
 
 class Progress(NamedTuple):

@@ -1,5 +1,7 @@
 """From rows to one value a step: events are combined, counters become rates, and gaps may become zeros."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from motecast.models.arrays import Floats, Integers
@@ -29,7 +31,7 @@ def new_carry(columns: int) -> Floats:
 
 def values_seen(definition: Definition, carry: Floats) -> list[int]:
     """For each target, the closed steps that had a value."""
-    return [int(carry[1 + column, SEEN]) for column in definition.target_columns]
+    return [int(carry.item(1 + column, SEEN)) for column in definition.target_columns]
 
 
 def rules_of(definition: Definition) -> Integers:
@@ -73,7 +75,8 @@ def _close(carry: Floats, rules: Integers, step_length: float, values: Floats) -
 
 @kernel
 def combine(
-    carry: Floats,
+    carries: Floats,
+    spans: Integers,
     rules: Integers,
     steps: Integers,
     times: Integers,
@@ -81,44 +84,54 @@ def combine(
     values: Floats,
     zero_row: Floats,
     stays_open: bool,
-) -> tuple[Integers, Floats]:
-    """Advance `carry` by some rows, and return the steps that closed with their values [step, column].
+) -> tuple[Integers, Integers, Floats]:
+    """Advance each carry by its span of the rows. Returns where each one's closed steps end, those, and their values.
 
     `times` count in units of which a step has `step_length`. `zero_row`, unless empty, fills gaps.
     """
-    longest_run, room = LONGEST_ZERO_RUN * min(len(zero_row), 1), len(steps) + 1
-    for i in range(len(steps)):
-        room += min(steps[i] - steps[i - 1], longest_run) if i else longest_run
+    longest_run, room = LONGEST_ZERO_RUN * min(len(zero_row), 1), len(steps) + len(spans)
+    for start, end in spans:
+        for i in range(start, end):
+            room += min(steps[i] - steps[i - 1], longest_run) if i > start else longest_run
     closed_steps, closed, count = np.empty(room, np.int64), np.empty((room, len(rules))), 0
-    for i, step in enumerate(steps):
-        if step != carry[0, OPEN_STEP]:
-            if not np.isnan(carry[0, OPEN_STEP]):
-                closed_steps[count] = _close(carry, rules, step_length, closed[count])
-                count += 1
-            if not np.isnan(carry[0, CLOSED_STEP]):
-                for absent in range(max(int(carry[0, CLOSED_STEP]) + 1, step - longest_run), step):
-                    closed_steps[count], closed[count], carry[0, CLOSED_STEP] = absent, zero_row, absent
-                    carry[1:, SEEN] += 1
+    closed_ends = np.empty(len(spans), np.int64)
+    for series, carry in enumerate(carries):
+        for i in range(spans[series, 0], spans[series, 1]):
+            if steps[i] != carry[0, OPEN_STEP]:
+                if not np.isnan(carry[0, OPEN_STEP]):
+                    closed_steps[count] = _close(carry, rules, step_length, closed[count])
                     count += 1
-            carry[0, OPEN_STEP] = step
-        _gather(carry, rules, float(times[i]), values[i])
-    if not stays_open and not np.isnan(carry[0, OPEN_STEP]):
-        closed_steps[count] = _close(carry, rules, step_length, closed[count])
-        count += 1
-    return closed_steps[:count], closed[:count]
+                if not np.isnan(carry[0, CLOSED_STEP]):
+                    for absent in range(max(int(carry[0, CLOSED_STEP]) + 1, steps[i] - longest_run), steps[i]):
+                        closed_steps[count], closed[count], carry[0, CLOSED_STEP] = absent, zero_row, absent
+                        carry[1:, SEEN] += 1
+                        count += 1
+                carry[0, OPEN_STEP] = steps[i]
+            _gather(carry, rules, float(times[i]), values[i])
+        if not stays_open and not np.isnan(carry[0, OPEN_STEP]):
+            closed_steps[count] = _close(carry, rules, step_length, closed[count])
+            count += 1
+        closed_ends[series] = count
+    return closed_ends, closed_steps[:count], closed[:count]
 
 
-def step_through(definition: Definition, carry: Floats, rows: Rows, steps: Integers) -> tuple[Floats, Observations]:
-    """The carry after `rows`, which lie at `steps`, and what the model is to see of them."""
+def step_each_through(
+    definition: Definition, carries: Sequence[Floats], spans: Sequence[tuple[int, int]], rows: Rows, steps: Integers
+) -> tuple[Floats, Observations, list[int]]:
+    """`step_through` for series of one definition, each with its own span of the rows.
+
+    Their observations come end to end, and last where each one's end.
+    """
     grid, settings = definition.grid, definition.settings
     assert grid
     # Months differ in length, but a counter read once a month is expected to give whole months.
     by_steps = grid.step.unit != "microsecond" and not settings.aggregate
     times, step_length = (steps, 1) if by_steps else (rows.stamps.copy(), grid.step.length)
     zeros = [0.0 if column.role == "target" else np.nan for column in definition.columns if settings.gaps == "zero"]
-    carry = carry.copy()
-    closed_steps, values = combine(
-        carry,
+    advanced = np.array(carries)
+    closed_ends, closed_steps, values = combine(
+        advanced,
+        np.array(spans),
         rules_of(definition),
         steps,
         times,
@@ -127,8 +140,11 @@ def step_through(definition: Definition, carry: Floats, rows: Rows, steps: Integ
         np.array(zeros),
         settings.aggregate is not None,
     )
-    targets, covariates = (
-        values.take(definition.target_columns, 1),
-        definition.covariates_at(closed_steps, values),
-    )
-    return carry, Observations(closed_steps, grid.clocks_of(closed_steps), targets, covariates)
+    targets, covariates = values.take(definition.target_columns, 1), definition.covariates_at(closed_steps, values)
+    return advanced, Observations(closed_steps, grid.clocks_of(closed_steps), targets, covariates), closed_ends.tolist()
+
+
+def step_through(definition: Definition, carry: Floats, rows: Rows, steps: Integers) -> tuple[Floats, Observations]:
+    """The carry after `rows`, which lie at `steps`, and what the model is to see of them."""
+    carries, observations, _ = step_each_through(definition, [carry], [(0, len(rows))], rows, steps)
+    return carries[0], observations
