@@ -59,7 +59,7 @@ class Future(NamedTuple):
 
 
 BAND_LEVELS = (0.1, 0.5, 0.9)
-CPU_STEPS_PER_CALL = 384  # of paths; more would only leave its cache
+CPU_STEPS_PER_CALL = 768  # of paths; more would only leave its cache
 
 
 class Updated(NamedTuple):

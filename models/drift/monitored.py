@@ -32,8 +32,12 @@ class Monitored(Forecaster):
             (due, is_last), is_first = trials.plan_turn(batch, layout, turn.spans, is_first), False
             for start in range(0, len(due), at_once):
                 self._begin_trials(shape, turn, due[start : start + at_once])
-            self.model.advance(shape, turn)
-            watch.observe(turn, layout)
+            self.advance_without_trials(shape, turn)
+
+    def advance_without_trials(self, shape: Shape, batch: Batch) -> None:
+        """For steps so old that the track record would not keep their trials."""
+        self.model.advance(shape, batch)
+        watch.observe(batch, watch.layout_of(shape))
 
     def _begin_trials(self, shape: Shape, turn: Batch, due: Integers) -> None:
         """No future covariate is assumed."""

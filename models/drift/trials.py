@@ -7,7 +7,6 @@ from motecast.models.drift.watch import HIGH, TRIALS, WatchLayout, naive_forecas
 from motecast.models.forecaster import Batch
 from motecast.models.kernels import kernel
 
-_HORIZONS_BETWEEN = 4
 _FEWEST_VALUES = 30
 
 
@@ -27,7 +26,7 @@ def plan_turn(batch: Batch, layout: WatchLayout, spans: Integers, is_first: bool
     for series in range(len(spans)):
         buffer, end = batch.buffers[series], batch.spans[series, 1]
         start, stop = batch.spans[series, 0] if is_first else spans[series, 1], end
-        interval, later = _HORIZONS_BETWEEN * layout.trial_horizon, 0
+        interval, later = layout.trial_interval, 0
         for t in range(end - 1, start, -1):
             if steps[t] // interval != steps[t - 1] // interval:
                 stop, later = t, later + 1

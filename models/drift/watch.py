@@ -54,12 +54,18 @@ class WatchLayout(NamedTuple):
     places: Integers
     periods: Integers
     size: int
-    trial_horizon: int
+    trial_interval: int  # steps
 
 
 def trial_horizon(shape: Shape) -> int:
     main = shape.main_cycle
     return main if main and 4 <= main <= LONGEST_TRIAL else 24 if main and main > 4 else 12
+
+
+def _trial_interval(shape: Shape) -> int:
+    """A trial costs as much as ten updates, so series whose steps come quickly have few. The kept ones fit in a log."""
+    main = shape.main_cycle or 0
+    return 250 if main >= 24 and shape.cycles != (52,) else 4 * trial_horizon(shape)
 
 
 @lru_cache(maxsize=256)
@@ -80,7 +86,7 @@ def layout_of(shape: Shape) -> WatchLayout:
             ("f8", (targets, seasons.cells_of(periods)[0])),
         ]
     )
-    return WatchLayout(places, np.array(periods), int(places[-1, STOP]), trial_horizon(shape))
+    return WatchLayout(places, np.array(periods), int(places[-1, STOP]), _trial_interval(shape))
 
 
 @kernel

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from motecast.models.streaming import lags
-from motecast.models.streaming.dense import Dense
+from motecast.models.streaming.dense import Dense, in_full_precision
 from motecast.models.streaming.geometry import LAGS
 
 HEADS = 4
@@ -34,8 +34,8 @@ class LapAttention(nn.Module):
     def forward(self, hidden: Tensor, of_origin: Tensor, of_step: Tensor, height: Tensor) -> Recalled:
         """`height` [series] is where the frame's centre lies above zero, which a ratio needs."""
         series, steps, _ = hidden.shape
-        asked = self.query(hidden).float().view(series, steps, HEADS, -1)
-        with torch.autocast(hidden.device.type, enabled=False):
+        asked = self.query.forward(hidden).float().view(series, steps, HEADS, -1)
+        with in_full_precision(hidden):
             rows = of_origin.view(series, -1, LAGS)
             facts, clues = rows[:, : -lags.CLUES], rows[:, -lags.CLUES :]
             value, oddness, standing, absence = of_step.view(series, steps, 1, -1, LAGS).unbind(3)

@@ -1,9 +1,16 @@
-"""A linear layer that is quick at inference on a CPU."""
+"""Layers that are quick at inference on a CPU."""
+
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
 
 _FEWEST_ROWS = 64 if torch.backends.mkldnn.is_available() else float("inf")
+
+
+def in_full_precision(like: Tensor) -> AbstractContextManager[object]:
+    """Suspend the mixed precision of training. To enter an autocast is slow, so inference does not."""
+    return torch.autocast(like.device.type, enabled=False) if torch.is_grad_enabled() else nullcontext()
 
 
 class Dense(nn.Linear):

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from motecast.models.noise import DECAYS
 from motecast.models.streaming.attention import RECALLED_WIDTHS, LapAttention, Recalled
-from motecast.models.streaming.dense import Dense
+from motecast.models.streaming.dense import Dense, in_full_precision
 from motecast.models.streaming.features import AHEAD_GROUPS, HEIGHT_AT, ORIGIN_GROUPS, group_widths
 from motecast.models.streaming.knots import KNOT_SPACING, KNOTS, MEDIAN_KNOT
 
@@ -30,11 +30,18 @@ class _Compress(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         # An absent size is exactly zero, and stays zero.
-        return (features.abs().mul_(self.gain).add_(1).log_() - self.shift).mul_(features.sign())
+        return features.abs().mul_(self.gain).add_(1).log_().sub_(self.shift).mul_(features.sign())
 
 
-def _block(width: int) -> nn.Module:
-    return nn.Sequential(nn.LayerNorm(width), Dense(width, width), nn.SiLU(), Dense(width, width))
+class _Block(nn.Sequential):
+    def __init__(self, width: int) -> None:
+        super().__init__(nn.LayerNorm(width), Dense(width, width), nn.SiLU(), Dense(width, width))
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        change = hidden
+        for layer in self:
+            change = layer.forward(change)
+        return hidden + change
 
 
 class StreamingNetwork(nn.Module):
@@ -54,7 +61,7 @@ class StreamingNetwork(nn.Module):
         self.read_origin = Dense(sum(self.origin_widths[:-1]), 2 * width)
         self.mix_origin = Dense(2 * width, 2 * width)
         self.read_ahead = Dense(sum(self.ahead_widths[:-1]), width)
-        self.before, self.attention, self.after = _block(width), LapAttention(width), _block(width)
+        self.before, self.attention, self.after = _Block(width), LapAttention(width), _Block(width)
         self.read_recalled = Dense(sum(RECALLED_WIDTHS), width)
         self.choose = Dense(width, sum(self.choices))
         self.respond = Dense(2 * width, len(DECAYS) - 1)
@@ -77,20 +84,23 @@ class StreamingNetwork(nn.Module):
 
         Returns quantiles [series, step, knot] and the impulse response as weights on `DECAYS` [series, term].
         """
+        # Layers are called by `forward`, since for one series a module's own call takes as long as its work.
         levels, nudges, sizes, _, lags = origin.split_with_sizes(self.origin_widths, -1)
         ahead_levels, drifts, ahead_nudges, ahead_sizes, _, laps = ahead.split_with_sizes(self.ahead_widths, -1)
-        summary = nn.functional.silu(self.read_origin(self.compress_origin(origin[:, : -self.origin_laps])))
-        offset, gate = self.mix_origin(summary)[:, None].chunk(2, -1)
-        step = self.read_ahead(self.compress_ahead(ahead[..., : -self.ahead_laps]))
+        summary = nn.functional.silu(
+            self.read_origin.forward(self.compress_origin.forward(origin[:, : -self.origin_laps]))
+        )
+        offset, gate = self.mix_origin.forward(summary)[:, None].chunk(2, -1)
+        step = self.read_ahead.forward(self.compress_ahead.forward(ahead[..., : -self.ahead_laps]))
         hidden = torch.addcmul(offset + step, gate.tanh(), step)
-        hidden = hidden + self.before(hidden)
-        recalled = self.attention(hidden, lags, laps, origin[:, HEIGHT_AT])
-        hidden = hidden + self.read_recalled(self.compress_recalled(torch.cat(recalled, -1).detach()))
-        hidden = hidden + self.after(hidden)
-        pick, lean, push, size, gaps = self.choose(hidden).float().split_with_sizes(self.choices, -1)
-        later_terms = 0.2 * self.respond(summary).float()
+        hidden = self.before.forward(hidden)
+        recalled = self.attention.forward(hidden, lags, laps, origin[:, HEIGHT_AT])
+        hidden = hidden + self.read_recalled.forward(self.compress_recalled.forward(torch.cat(recalled, -1).detach()))
+        hidden = self.after.forward(hidden)
+        pick, lean, push, size, gaps = self.choose.forward(hidden).float().split_with_sizes(self.choices, -1)
+        later_terms = 0.2 * self.respond.forward(summary).float()
 
-        with torch.autocast(origin.device.type, enabled=False):
+        with in_full_precision(origin):
             median = (
                 _weigh(pick.softmax(-1), levels, ahead_levels, recalled.levels)
                 + (lean.softmax(-1) * drifts).sum(-1, keepdim=True)

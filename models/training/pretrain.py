@@ -23,7 +23,7 @@ PEAK_RATE = 2.5e-3
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 30_000
+    steps: int = 51_000
     batch_size: int = 768
     width: int = 128
     seed: int = 0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from motecast.service.catalogue import Catalogue
+from motecast.service.catalogue import DEFAULT, Catalogue
 from motecast.service.engine.cache import SeriesCache
 from motecast.service.engine.lanes import LIVE_WAIT_SECONDS, Lane
 from motecast.service.engine.running import compute, now
@@ -35,6 +35,11 @@ def _weight_of(job: _Job) -> int:
     return min(8 + _steps_in(job), _BATCH)
 
 
+def _is_trained(series: Series) -> bool:
+    """Such a model calls its network at every step of every path."""
+    return series.definition.settings.model != DEFAULT
+
+
 class Reader:
     def __init__(self, store: Store, catalogue: Catalogue, cache: SeriesCache) -> None:
         self._store, self._catalogue, self._cache = store, catalogue, cache
@@ -45,7 +50,8 @@ class Reader:
 
     def submit(self, series_id: str, question: Question) -> "asyncio.Future[Answer | MotecastError]":
         job = _Job(series_id, question)
-        return (self._long if _steps_in(job) >= _LONG_HORIZON else self._short).submit(job)
+        is_long = _steps_in(job) >= _LONG_HORIZON or _is_trained(self._cache.get(series_id))
+        return (self._long if is_long else self._short).submit(job)
 
     async def answer_all(self, ids: Sequence[str], question: Question) -> list[Answer | MotecastError]:
         return await self._long.run_all([_Job(series_id, question) for series_id in ids])
@@ -98,6 +104,6 @@ class Reader:
             for s, job in zip(found, jobs, strict=True)
             if isinstance(s, Series)
         )
-        is_long = is_long or work > _LONG_WORK
+        is_long = is_long or work > _LONG_WORK or any(_is_trained(series) for series, _ in asked)
         answers = iter(await compute(lambda: answer_all(asked, self._catalogue, now()), is_long=is_long))
         return [next(answers) if isinstance(series, Series) else series for series in found]

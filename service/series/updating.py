@@ -5,13 +5,11 @@ import os
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from motecast.models.drift import watch
 from motecast.models.drift.monitored import Monitored
 from motecast.models.forecaster import Batch, Observations, Shape, State
 from motecast.service.series.delivery import Receipt
@@ -39,12 +37,6 @@ class _Ran(NamedTuple):
     stop: int
 
 
-def _advance_snapshots(model: Monitored, shape: Shape, batch: Batch) -> None:
-    """Without trial forecasts: the track record keeps only the newest, and the kept log spans more than those."""
-    model.model.advance(shape, batch)
-    watch.observe(batch, watch.layout_of(shape))
-
-
 def _run_alike(advance: Callable[[Shape, Batch], None], states: list[State], stages: list[Stage]) -> list[_Ran]:
     blocks = {id(stage.observations): stage.observations for stage in stages}
     offsets = dict(zip(blocks, accumulate((len(each.steps) for each in blocks.values()), initial=0), strict=False))
@@ -68,7 +60,7 @@ def _run(runs: dict[int, tuple[Monitored, State, Stage]], *, is_snapshot: bool =
         else:  # events that leave their step open
             results[index] = _Ran(state, [], [], 0, 0)
     for (model, _), indices in alike.items():
-        advance = partial(_advance_snapshots, model) if is_snapshot else model.advance
+        advance = model.advance_without_trials if is_snapshot else model.advance
         ran = _run_alike(advance, [runs[i][1] for i in indices], [runs[i][2] for i in indices])
         results.update(zip(indices, ran, strict=True))
     return results
