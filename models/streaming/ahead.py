@@ -12,7 +12,6 @@ from motecast.models.streaming.echoes import at_distance
 from motecast.models.streaming.frame import SCALE, placed, scaled
 from motecast.models.streaming.geometry import LONG_SLOT, MAIN_LAGS, MAIN_SLOT, SLOTS, USUAL_MISS
 from motecast.models.streaming.history import departure_at
-from motecast.models.streaming.lags import read_laps
 from motecast.models.streaming.lines import LINES, MEMORIES, STRAIGHT, line_value, slope_of
 from motecast.models.streaming.profiles import LAST, MEDIAN, MEDIAN_LAPS, SLOW, STEADY_VIEWS, VIEWS
 from motecast.models.streaming.sketch import LASTING_LEVEL, OF_LEVEL, OF_SEASON, SLOW_ERROR, SPANS, steadiest_slot
@@ -129,7 +128,7 @@ def read_ahead(
     ahead: Record,
     work: Record,
 ) -> None:
-    """Fill `ahead`, which starts as zeros."""
+    """Fill `ahead`, which starts as zeros, but for its laps."""
     distance = float(min(step - sketch.step, _FURTHEST)) if sketch.count else 1.0
     _read_trends(sketch, frame, origin, distance, ahead)
     _read_echoes(sketch, origin, distance, ahead)
@@ -145,4 +144,3 @@ def read_ahead(
             _read_phase(sketch, tables, geometry.kept, slot, clock, laps, frame, ahead, work)
     if geometry.period[LONG_SLOT] > MAIN_LAGS * geometry.period[MAIN_SLOT]:
         _read_anniversaries(sketch, tables, geometry, clock, frame, ahead, work.laps)
-    read_laps(sketch, tables, geometry, frame, clock, ahead)

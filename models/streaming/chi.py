@@ -20,6 +20,7 @@ PARTICLES = 12
 # χ is learnt one step ahead, and counts for less at each further step: at full strength it harms real series.
 FADE = 0.7
 ADAPTED_STEPS = 8
+YOUNG = 60  # the observations at which χ has half its say; before, its doubt would swamp a forecast
 
 
 def prior_of(heard: int, *, adapts: bool = True) -> Prior:

@@ -20,7 +20,7 @@ from motecast.models.streaming.launching import MOTIONLESS, launch
 from motecast.models.streaming.memory import LAYOUT, Layout, effects_of, layout_of, memory_of, partners_of
 from motecast.models.streaming.network import StreamingNetwork
 from motecast.models.streaming.partners import SIGNAL_NAMES, SIGNALS
-from motecast.models.streaming.paths import Joint, PathSampler, Starts
+from motecast.models.streaming.paths import WIDENING, Joint, PathSampler, Starts
 from motecast.models.streaming.readings import Readings
 from motecast.models.streaming.scanning import next_pieces, scan
 
@@ -41,9 +41,7 @@ class StreamingForecaster(Forecaster):
         self.network = StreamingNetwork(saved.description["width"])
         self.network.load_state_dict(saved.weights)
         self.network.to(device).eval()
-        self._sampler = cache(
-            lambda targets: PathSampler(chi.prior_of(partners.heard_by_each(targets), adapts=adapts), device)
-        )
+        self._sampler = cache(self._sampler_for)
 
     def start(self, shape: Shape) -> State:
         layout, targets = layout_of(shape, self.adapts), len(shape.targets)
@@ -70,7 +68,7 @@ class StreamingForecaster(Forecaster):
                 return
             readings = Readings.blank(rows, 1)
             outcomes = scan(batch, layout, pieces, readings)
-            quantiles = self._encode(readings)[0].cpu().numpy().reshape(rows, -1)
+            quantiles = self.network.quick.forward(*self._features(readings)).cpu().numpy().reshape(rows, -1)
             adapt(batch, layout, pieces, readings.frames, quantiles, outcomes)
 
     @torch.inference_mode()
@@ -81,12 +79,14 @@ class StreamingForecaster(Forecaster):
         readings = Readings.blank(len(states) * targets, steps.shape[1])
         normals = _normals_of(targets, len(layout.prior.walk_variance))
         draws, facts, hedges = launch(buffers, layout, steps, clocks, noise.dealing_order(), normals, readings)
-        starts = Starts(self._tensor(draws), *self._tensor(facts))
+        starts = Starts(*map(self._tensor, (draws, facts[0], facts[1:3].T, facts[3])))
         joint = self._joint(buffers, layout) if targets > 1 else None
-        framed = self._sampler(targets).sample(*self._encode(readings), starts, joint)
+        framed = self._sampler(targets, bool(shape.covariates)).sample(
+            *self.network.forward(*self._features(readings)), starts, joint
+        )
 
-        frames = self._tensor(readings.frames)[:, :, None, None]
-        paths = framed.double().mul_(frames[:, SCALE]).add_(frames[:, CENTRE])
+        centre, scale, floor = (self._tensor(readings.frames[:, part, None, None]) for part in (CENTRE, SCALE, FLOOR))
+        paths = framed.double().mul_(scale).add_(centre)
         # Work on one series at a time is done on the CPU, where no step waits for a GPU.
         if len(hedged := hedges.nonzero()[0]):
             redrawn = paths[hedged].cpu()
@@ -96,7 +96,7 @@ class StreamingForecaster(Forecaster):
         if len(whole := readings.frames[:, WHOLE].nonzero()[0]):
             tracks = self._tensor(whole)
             paths.index_copy_(0, tracks, paths.index_select(0, tracks).round_().add_(0.0))  # the sum turns −0 into 0
-        paths = paths.clamp_(min=frames[:, FLOOR]).view(len(states), targets, -1, noise.PATHS)
+        paths = paths.clamp_(min=floor).view(len(states), targets, -1, noise.PATHS)
         if not shape.covariates:
             return paths
         paths = paths.cpu()
@@ -114,11 +114,15 @@ class StreamingForecaster(Forecaster):
             beliefs.append(Belief(filter.posterior_of(particles, (*chi.FEATURE_NAMES, *others)), fitted))
         return beliefs
 
+    def _sampler_for(self, targets: int, has_effects: bool) -> PathSampler:
+        prior = chi.prior_of(partners.heard_by_each(targets), adapts=self.adapts)
+        return PathSampler(prior, 0.0 if has_effects else WIDENING, self.device)
+
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device)
 
-    def _encode(self, readings: Readings) -> tuple[Tensor, Tensor]:
-        return self.network.forward(*map(self._tensor, readings.features()))
+    def _features(self, readings: Readings) -> list[Tensor]:
+        return [self._tensor(part) for part in readings.features()]
 
     def _joint(self, buffers: Floats, layout: Layout) -> Joint:
         groups = [partners_of(buffer, layout) for buffer in buffers]

@@ -8,12 +8,12 @@ from motecast.models import filter, noise
 from motecast.models.arrays import Floats, Integers, Record, Singles
 from motecast.models.kernels import kernel
 from motecast.models.narrow import Narrows
-from motecast.models.streaming import featureless
+from motecast.models.streaming import chi, featureless
 from motecast.models.streaming.adapting import fade_at
 from motecast.models.streaming.frame import RESTING
 from motecast.models.streaming.memory import Layout, memory_of
 from motecast.models.streaming.partners import DEVIATION, INNOVATION
-from motecast.models.streaming.readings import Readings, read
+from motecast.models.streaming.readings import Readings, read_in_full
 from motecast.models.streaming.sketch import SCALE_LEVEL, SLOW_ERROR
 
 MOTIONLESS = -1.0  # in place of a share to hedge
@@ -54,9 +54,10 @@ def launch(
         series, target = divmod(track, targets)
         memory = memory_of(buffers[series], layout)
         sketch, tables = memory.sketches[target], memory.tables[target]
-        read(sketch, tables, geometry, steps[series], clocks[series], readings, track)
+        read_in_full(sketch, tables, geometry, steps[series], clocks[series], readings, track)
         filter.draw(memory.particles[target], order, normals[target], draws[track])
-        facts[0, track], facts[3, track] = readings.frames[track, RESTING], fade_at(memory, target, steps[series, 0])
+        say = fade_at(memory, target, steps[series, 0]) / (1 + (chi.YOUNG / max(sketch.count, 1.0)) ** 2)
+        facts[0, track], facts[3, track] = readings.frames[track, RESTING], say
         facts[1, track], facts[2, track] = memory.signals[target, INNOVATION], memory.signals[target, DEVIATION]
         if targets == 1:
             hedges[track] = _hedge_of(sketch, tables, geometry, steps[series, 0])

@@ -15,6 +15,8 @@ from motecast.models.streaming.dense import Dense, in_full_precision
 from motecast.models.streaming.features import AHEAD_GROUPS, HEIGHT_AT, ORIGIN_GROUPS, group_widths
 from motecast.models.streaming.knots import KNOT_SPACING, KNOTS, MEDIAN_KNOT
 
+_QUICK_WIDTH = 48
+
 
 class _Compress(nn.Module):
     """A signed logarithm. Sizes are magnified first, so that they stay distinct far below one."""
@@ -33,6 +35,12 @@ class _Compress(nn.Module):
         return features.abs().mul_(self.gain).add_(1).log_().sub_(self.shift).mul_(features.sign())
 
 
+def _zeroed(layer: Dense) -> Dense:
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
 class _Block(nn.Sequential):
     def __init__(self, width: int) -> None:
         super().__init__(nn.LayerNorm(width), Dense(width, width), nn.SiLU(), Dense(width, width))
@@ -44,75 +52,90 @@ class _Block(nn.Sequential):
         return hidden + change
 
 
-class StreamingNetwork(nn.Module):
+class _Chooser(nn.Module):
+    """What both networks share: reading the features, and weighing the candidates into quantiles.
+
+    Layers are called by `forward`, since for one series a module's own call takes as long as its work.
+    """
+
     cumulate: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, recalled_widths: Sequence[int]) -> None:
         super().__init__()
         self.origin_widths, self.ahead_widths = group_widths(ORIGIN_GROUPS), group_widths(AHEAD_GROUPS)
-        levels, nudges, sizes, _, self.origin_laps = self.origin_widths
-        ahead_levels, drifts, ahead_nudges, ahead_sizes, _, self.ahead_laps = self.ahead_widths
-        own = (sum(pair) for pair in zip((ahead_levels, ahead_nudges, ahead_sizes), RECALLED_WIDTHS, strict=True))
-        self.choices = [levels + next(own), drifts, nudges + next(own), sizes + next(own), KNOTS - 1]
-
+        levels, nudges, sizes, _, _ = self.origin_widths
+        ahead_levels, drifts, ahead_nudges, ahead_sizes, _, _ = self.ahead_widths
+        more_levels, more_nudges, more_sizes = recalled_widths
+        self.choices = [
+            levels + ahead_levels + more_levels,
+            drifts,
+            nudges + ahead_nudges + more_nudges,
+            sizes + ahead_sizes + more_sizes,
+            KNOTS - 1,
+        ]
         self.compress_origin = _Compress(self.origin_widths[:-1], list(ORIGIN_GROUPS).index("sizes"))
         self.compress_ahead = _Compress(self.ahead_widths[:-1], list(AHEAD_GROUPS).index("sizes"))
-        self.compress_recalled = _Compress(RECALLED_WIDTHS, Recalled._fields.index("sizes"))
         self.read_origin = Dense(sum(self.origin_widths[:-1]), 2 * width)
         self.mix_origin = Dense(2 * width, 2 * width)
         self.read_ahead = Dense(sum(self.ahead_widths[:-1]), width)
-        self.before, self.attention, self.after = _Block(width), LapAttention(width), _Block(width)
-        self.read_recalled = Dense(sum(RECALLED_WIDTHS), width)
-        self.choose = Dense(width, sum(self.choices))
-        self.respond = Dense(2 * width, len(DECAYS) - 1)
-        self._start_plainly()
+        self.before = _Block(width)
+        self.choose = _zeroed(Dense(width, sum(self.choices)))
+        self.choose.bias.data[self.choices[0]] = 5.0  # it begins as an even average with no drift
 
         # Row g adds gap g to the knots above it, or takes it from those below, so the median stays put.
         above = (torch.arange(KNOTS) > torch.arange(KNOTS - 1)[:, None]).float()
         self.register_buffer("cumulate", (above - above[:, MEDIAN_KNOT, None]) * KNOT_SPACING, persistent=False)
 
-    @torch.no_grad()
-    def _start_plainly(self) -> None:
-        """Begin as an even average with no drift and independent steps."""
-        for layer in (self.choose, self.respond):
-            layer.weight.zero_()
-            layer.bias.zero_()
-        self.choose.bias[self.choices[0]] = 5.0
+    def _read(self, origin: Tensor, ahead: Tensor) -> tuple[Tensor, Tensor]:
+        """What it makes of the origin [series, feature], and of each step [series, step, feature]."""
+        compressed = self.compress_origin.forward(origin[:, : -self.origin_widths[-1]])
+        summary = nn.functional.silu(self.read_origin.forward(compressed))
+        offset, gate = self.mix_origin.forward(summary)[:, None].chunk(2, -1)
+        step = self.read_ahead.forward(self.compress_ahead.forward(ahead[..., : -self.ahead_widths[-1]]))
+        return summary, self.before.forward(torch.addcmul(offset + step, gate.tanh(), step))
+
+    def _quantiles(self, hidden: Tensor, origin: Tensor, ahead: Tensor, recalled: Sequence[Tensor] = ()) -> Tensor:
+        pick, lean, push, size, gaps = self.choose.forward(hidden).float().split_with_sizes(self.choices, -1)
+        at_each_step = origin[:, None].expand(-1, ahead.shape[1], -1)
+        levels, nudges, sizes, _, _ = at_each_step.split_with_sizes(self.origin_widths, -1)
+        ahead_levels, drifts, ahead_nudges, ahead_sizes, _, _ = ahead.split_with_sizes(self.ahead_widths, -1)
+        with in_full_precision(origin):
+            centres = torch.cat([levels, ahead_levels, *recalled[:1], drifts, nudges, ahead_nudges, *recalled[1:2]], -1)
+            median = (torch.cat([pick.softmax(-1), lean.softmax(-1), 0.1 * push], -1) * centres).sum(-1, keepdim=True)
+            spread = (size.softmax(-1) * torch.cat([sizes, ahead_sizes, *recalled[2:]], -1)).sum(-1, keepdim=True)
+            return torch.addcmul(median, spread + 1e-5, gaps.clamp(-9, 6).exp() @ self.cumulate)
+
+
+class QuickNetwork(_Chooser):
+    """For updates, which outnumber forecasts: small, without attention, and trained to copy the full network's
+    quantiles of the next step."""
+
+    def __init__(self) -> None:
+        super().__init__(_QUICK_WIDTH, (0, 0, 0))
+
+    def forward(self, origin: Tensor, ahead: Tensor) -> Tensor:
+        return self._quantiles(self._read(origin, ahead)[1], origin, ahead)
+
+
+class StreamingNetwork(_Chooser):
+    def __init__(self, width: int) -> None:
+        super().__init__(width, RECALLED_WIDTHS)
+        self.attention, self.after = LapAttention(width), _Block(width)
+        self.compress_recalled = _Compress(RECALLED_WIDTHS, Recalled._fields.index("sizes"))
+        self.read_recalled = Dense(sum(RECALLED_WIDTHS), width)
+        self.respond = _zeroed(Dense(2 * width, len(DECAYS) - 1))  # it begins with independent steps
+        self.quick = QuickNetwork()
 
     def forward(self, origin: Tensor, ahead: Tensor) -> tuple[Tensor, Tensor]:
         """Map origin [series, feature] and ahead [series, step, feature] to a forecast in the frame's units.
 
         Returns quantiles [series, step, knot] and the impulse response as weights on `DECAYS` [series, term].
         """
-        # Layers are called by `forward`, since for one series a module's own call takes as long as its work.
-        levels, nudges, sizes, _, lags = origin.split_with_sizes(self.origin_widths, -1)
-        ahead_levels, drifts, ahead_nudges, ahead_sizes, _, laps = ahead.split_with_sizes(self.ahead_widths, -1)
-        summary = nn.functional.silu(
-            self.read_origin.forward(self.compress_origin.forward(origin[:, : -self.origin_laps]))
-        )
-        offset, gate = self.mix_origin.forward(summary)[:, None].chunk(2, -1)
-        step = self.read_ahead.forward(self.compress_ahead.forward(ahead[..., : -self.ahead_laps]))
-        hidden = torch.addcmul(offset + step, gate.tanh(), step)
-        hidden = self.before.forward(hidden)
+        summary, hidden = self._read(origin, ahead)
+        lags, laps = origin[:, -self.origin_widths[-1] :], ahead[..., -self.ahead_widths[-1] :]
         recalled = self.attention.forward(hidden, lags, laps, origin[:, HEIGHT_AT])
         hidden = hidden + self.read_recalled.forward(self.compress_recalled.forward(torch.cat(recalled, -1).detach()))
-        hidden = self.after.forward(hidden)
-        pick, lean, push, size, gaps = self.choose.forward(hidden).float().split_with_sizes(self.choices, -1)
         later_terms = 0.2 * self.respond.forward(summary).float()
-
-        with in_full_precision(origin):
-            median = (
-                _weigh(pick.softmax(-1), levels, ahead_levels, recalled.levels)
-                + (lean.softmax(-1) * drifts).sum(-1, keepdim=True)
-                + 0.1 * _weigh(push, nudges, ahead_nudges, recalled.nudges)
-            )
-            spread = _weigh(size.softmax(-1), sizes, ahead_sizes, recalled.sizes) + 1e-5
-            quantiles = torch.addcmul(median, spread, gaps.clamp(-9, 6).exp() @ self.cumulate)
-            # The term that decays at once makes the response start at exactly one.
-            return quantiles, torch.cat([1 - later_terms.sum(-1, keepdim=True), later_terms], -1)
-
-
-def _weigh(weights: Tensor, of_origin: Tensor, of_step: Tensor, recalled: Tensor) -> Tensor:
-    """Sum weights[series, step, :] over values that belong to the origin, then those of each step."""
-    values = torch.cat([of_origin[:, None].expand(-1, weights.shape[1], -1), of_step, recalled], -1)
-    return (weights * values).sum(-1, keepdim=True)
+        # The term that decays at once makes the response start at exactly one.
+        response = torch.cat([1 - later_terms.sum(-1, keepdim=True), later_terms], -1)
+        return self._quantiles(self.after.forward(hidden), origin, ahead, recalled), response

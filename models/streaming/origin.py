@@ -4,13 +4,12 @@ import numpy as np
 
 from motecast.models.arrays import Floats, Record
 from motecast.models.kernels import kernel
-from motecast.models.narrow import Narrows, widen
+from motecast.models.narrow import widen
 from motecast.models.streaming.cycles import AFTER_MEAN, AFTER_RATIO, RATIOS, RESIDUAL_RATES, USUALLY, share_of
 from motecast.models.streaming.echoes import ECHO_COUNT
 from motecast.models.streaming.features import LATEST, LONG_RANKS, MOVES, SHORT_RANKS
 from motecast.models.streaming.frame import CENTRE, SCALE, WHOLE, placed, scaled
 from motecast.models.streaming.geometry import SLOTS
-from motecast.models.streaming.lags import read_lags
 from motecast.models.streaming.lines import LINES, STRAIGHT, line_value, slope_of
 from motecast.models.streaming.profiles import STEADY_VIEWS, VIEWS, period_of
 from motecast.models.streaming.sketch import (
@@ -168,8 +167,8 @@ def _read_facts(sketch: Record, frame: Floats, origin: Record) -> None:
 
 
 @kernel
-def read_origin(sketch: Record, tables: Narrows, geometry: Record, frame: Floats, origin: Record, work: Record) -> None:
-    """Fill `origin`, which starts as zeros."""
+def read_origin(sketch: Record, frame: Floats, origin: Record, work: Record) -> None:
+    """Fill `origin`, which starts as zeros, but for its lags."""
     _read_recent(sketch, frame, origin, work)
     _read_levels(sketch, frame, origin)
     _read_facts(sketch, frame, origin)
@@ -178,4 +177,3 @@ def read_origin(sketch: Record, tables: Narrows, geometry: Record, frame: Floats
         if sketch.cycle[slot].age:
             _read_cycle(sketch, slot, frame, origin)
     _read_regrets(origin)
-    read_lags(sketch, tables, geometry, frame, origin, work)

@@ -10,6 +10,7 @@ from motecast.models.narrow import Narrows
 from motecast.models.streaming.ahead import read_ahead
 from motecast.models.streaming.features import AHEAD, ORIGIN
 from motecast.models.streaming.frame import FRAME_WIDTH
+from motecast.models.streaming.lags import read_lags, read_laps
 from motecast.models.streaming.origin import read_origin
 from motecast.models.streaming.sketch import WORK, read_frame
 
@@ -34,9 +35,20 @@ class Readings(NamedTuple):
 def read(
     sketch: Record, tables: Narrows, geometry: Record, steps: Integers, clocks: Integers, readings: Readings, row: int
 ) -> None:
-    """Fill one row of `readings` for the given future steps."""
+    """Fill one row of `readings` for the given future steps, with all that the quick network reads."""
     frame, origin, work = readings.frames[row], readings.origins[row], readings.work[0]
     read_frame(sketch, frame)
-    read_origin(sketch, tables, geometry, frame, origin, work)
+    read_origin(sketch, frame, origin, work)
     for i in range(len(steps)):
         read_ahead(sketch, tables, geometry, frame, origin, steps[i], clocks[i], readings.aheads[row, i], work)
+
+
+@kernel
+def read_in_full(
+    sketch: Record, tables: Narrows, geometry: Record, steps: Integers, clocks: Integers, readings: Readings, row: int
+) -> None:
+    """The same, and the laps that the full network attends to."""
+    read(sketch, tables, geometry, steps, clocks, readings, row)
+    read_lags(sketch, tables, geometry, readings.frames[row], readings.origins[row], readings.work[0])
+    for i, clock in enumerate(clocks):
+        read_laps(sketch, tables, geometry, readings.frames[row], clock, readings.aheads[row, i])

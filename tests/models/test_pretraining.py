@@ -15,7 +15,7 @@ SMALL = Recipe(steps=30, batch_size=32, width=16)
 
 
 def test_examples_are_finite_and_seeded():
-    examples, again = (draw_examples(np.random.default_rng(5), 200) for _ in range(2))
+    examples, again = (draw_examples(np.random.default_rng(5), 10_000) for _ in range(2))
     assert all(np.isfinite(column).all() for column in (examples.origin, examples.ahead, examples.floor))
     assert np.array_equal(examples.target, again.target, equal_nan=True)
     assert examples.distance.max() > 1000
