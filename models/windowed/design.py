@@ -15,10 +15,6 @@ HARMONICS = 4  # of each cycle
 LARGEST_COVARIATE = 8.0  # in its own deviations
 
 
-def is_level(covariate: str) -> bool:
-    return "=" in covariate
-
-
 def columns_named(names: tuple[str, ...], shape: Shape, covariates: Floats) -> Floats:
     """A series' covariates [step, name]. A level that it has not seen is 0 throughout."""
     columns = np.zeros((len(covariates), len(names)))
