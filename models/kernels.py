@@ -15,9 +15,8 @@ _FAST_MATH = {"arcp", "contract", "nsz", "reassoc"}
 
 
 def _cache_folder() -> Path:
-    """A folder named after all kernel sources: numba alone misses a change to a callee in another file."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if b"@kernel" in source))
+    """A folder named after all the models' sources: numba misses a change to a callee or a constant in another file."""
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
     root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return root / "motecast" / digest.hexdigest()[:16]
 

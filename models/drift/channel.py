@@ -3,6 +3,7 @@
 import numpy as np
 
 from motecast.models.arrays import Floats, Record, Records
+from motecast.models.bounds import clipped
 from motecast.models.drift import seasons
 from motecast.models.drift.events import DYNAMICS, LEVEL, VOLATILITY
 from motecast.models.kernels import kernel
@@ -55,11 +56,6 @@ ENTRY = np.dtype(
     ]
 )
 _ECHO_STEPS = 31  # in a unit
-
-
-@kernel
-def clipped(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)
 
 
 @kernel

@@ -3,6 +3,7 @@
 import numpy as np
 
 from motecast.models.arrays import Floats, Record, Records
+from motecast.models.bounds import clipped
 from motecast.models.drift.channel import (
     CLUES,
     LEVEL_CONTRASTS,
@@ -11,7 +12,6 @@ from motecast.models.drift.channel import (
     RING,
     THRESHOLDS,
     autocorrelation_of,
-    clipped,
     entry_at,
     newest_clues,
 )

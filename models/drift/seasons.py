@@ -3,6 +3,7 @@
 import numpy as np
 
 from motecast.models.arrays import Integers, Record, Records
+from motecast.models.bounds import clipped
 from motecast.models.kernels import kernel
 from motecast.models.narrow import narrow, widen
 
@@ -74,7 +75,7 @@ def without_season(season: Record, table: Records, periods: Integers, clock: int
             season.place[cycle], season.usual[cycle] = place + 1, widen(cell.offset)
         usual = season.usual[cycle]
         if season.size and cell.visits >= steps_a_cell:
-            rate, scaled = max(3 / count, 1 / (4 * periods[cycle] + 200)), usual / season.size
+            rate, scaled = max(3 / count, 1 / (4 * periods[cycle] + 200)), clipped(usual / season.size, 1e6)
             seen = scaled + min(max((left - usual) / season.size, -6 - max(scaled, 0.0)), 6 - min(scaled, 0.0))
             season.fit[cycle] += min(rate, 1.0) * (seen * scaled - season.fit[cycle])
             season.power[cycle] += min(rate, 1.0) * (scaled * scaled - season.power[cycle])

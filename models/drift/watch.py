@@ -21,6 +21,7 @@ COUNT, COVERED, ERROR, NAIVE_ERROR = range(4)
 TRIALS = 8  # forecasts further ahead that the track record keeps
 LONGEST_TRIAL = 48
 _RECORD_MEMORY = 300
+_EVENTS_AT = 4  # among the parts
 
 TARGET = np.dtype(
     [
@@ -97,7 +98,7 @@ def watch_in(buffer: Floats, layout: WatchLayout) -> Watch:
         vector(own, at[1], TARGET),
         vector(own, at[2], CHANNEL),
         matrix(own, at[3], LEANING),
-        vector(own, at[4], EVENT),
+        vector(own, at[_EVENTS_AT], EVENT),
         cube(own, at[5], np.float64),
         cube(own, at[6], np.float64),
         matrix(own, at[7], ENTRY),
@@ -120,7 +121,7 @@ def head_of(state: State) -> tuple[Record, Records]:
     """The series' own record and its events, without the cost of the other views."""
     places, _, size, _ = layout_of(state.shape)
     start = state.buffer.nbytes - 8 * size
-    events = np.ndarray(log.MOST_EVENTS, EVENT, state.buffer, start + 8 * places.item(4, START))
+    events = np.ndarray(log.MOST_EVENTS, EVENT, state.buffer, start + 8 * places.item(_EVENTS_AT, START))
     return np.ndarray(1, SERIES, state.buffer, start)[0], events
 
 

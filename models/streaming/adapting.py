@@ -5,6 +5,7 @@ from scipy.special import ndtri
 
 from motecast.models import filter
 from motecast.models.arrays import Floats, Integers, Singles
+from motecast.models.bounds import clipped
 from motecast.models.forecaster import BAND_LEVELS, Batch
 from motecast.models.kernels import kernel
 from motecast.models.streaming import chi
@@ -18,11 +19,6 @@ from motecast.models.streaming.partners import DEVIATION, INNOVATION, SIGNALS
 from motecast.models.streaming.scanning import Outcomes
 
 _BAND_SCORES = ndtri(BAND_LEVELS)
-
-
-@kernel
-def _bounded(feature: float) -> float:
-    return min(max(feature, -chi.LARGEST_FEATURE), chi.LARGEST_FEATURE)
 
 
 @kernel
@@ -66,8 +62,8 @@ def adapt(
             partners = partners_of(batch.buffers[series], layout)
         for t in range(start, stop):
             for i in range(len(signals)):
-                signals[i] = fade_at(memory, i // SIGNALS, steps[t]) * _bounded(
-                    memory.signals[i // SIGNALS, i % SIGNALS]
+                signals[i] = fade_at(memory, i // SIGNALS, steps[t]) * clipped(
+                    memory.signals[i // SIGNALS, i % SIGNALS], chi.LARGEST_FEATURE
                 )
             for target in range(targets):
                 row, innovations[target], mean, deviation = row + 1, np.nan, 0.0, 1.0
@@ -81,7 +77,7 @@ def adapt(
                     fade, move = fade_at(memory, target, steps[t]), quantiles[row, MEDIAN_KNOT] - frame[RESTING]
                     z[chi.BIAS], z[chi.EXPECTED_MOVE] = (
                         fade * chi.BIAS_FEATURE,
-                        fade * _bounded(move / chi.DEVIATION_UNIT),
+                        fade * clipped(move / chi.DEVIATION_UNIT, chi.LARGEST_FEATURE),
                     )
                     z[chi.LAST_INNOVATION] = signals[SIGNALS * target + INNOVATION]
                     z[chi.LAST_DEVIATION] = signals[SIGNALS * target + DEVIATION]

@@ -10,7 +10,7 @@ from motecast.models.arrays import Floats, Record, Records
 from motecast.models.kernels import kernel
 from motecast.models.streaming.outliers import has_wild_opening
 from motecast.models.streaming.sketch import OPENING
-from motecast.models.streaming.terms import MOST_LAGS
+from motecast.models.streaming.terms import CURVE, MOST_LAGS, RECENT
 
 MOST_CELLS = 288
 WILD_SIZES = 40.0  # a covariate further than this many usual anomalies from normal is taken for a misreading
@@ -81,14 +81,14 @@ def note(column: Record, value: float, usual_at_phase: float) -> None:
 @kernel
 def _note_derived(columns: Records, cell: Floats, index: int, count: int) -> None:
     """The curve is flat at the covariate's mean, and rises by one for each unit far to either side."""
-    column, curve, recent = columns[index], columns[count + index], columns[2 * count + index]
+    column, curve, recent = columns[index], columns[CURVE * count + index], columns[RECENT * count + index]
     bent = mean = np.nan
     if column.is_graded and column.count >= 2 * OPENING:
         width = 1.25 * column.spread
         bent = np.hypot(width, column.values[0] - column.mean) - width if column.is_given else np.nan
         mean = recent.values[0] + _RECENT_RATE * (column.values[1] - recent.values[0]) if recent.count else column.level
-    note(curve, bent, cell[count + index])
-    note(recent, mean, cell[2 * count + index])
+    note(curve, bent, cell[CURVE * count + index])
+    note(recent, mean, cell[RECENT * count + index])
 
 
 @kernel

@@ -3,6 +3,7 @@
 import numpy as np
 
 from motecast.models.arrays import Floats, Record
+from motecast.models.bounds import clipped
 from motecast.models.kernels import kernel
 from motecast.models.narrow import MISSING, Narrows
 from motecast.models.streaming import profiles
@@ -40,7 +41,7 @@ CYCLE = np.dtype(
 
 @kernel
 def bounded(relative: float) -> float:
-    return min(max(relative, -_LARGEST), _LARGEST)
+    return clipped(relative, _LARGEST)
 
 
 @kernel

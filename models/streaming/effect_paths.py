@@ -13,6 +13,7 @@ from motecast.models.kernels import kernel
 from motecast.models.streaming import covariates
 from motecast.models.streaming.effects import BELIEVED, FACTOR, LINKS, SUM, Effects, share_of, shift_of
 from motecast.models.streaming.memory import terms_in
+from motecast.models.streaming.terms import RECENT
 
 _FIRST_STREAM = 64  # of the noise; those before it belong to the targets
 
@@ -37,7 +38,7 @@ def _facts_of(effects: Effects, target: int) -> tuple[float, float, float]:
 
 
 def _wandering(column: np.void, index: int, is_unknown: np.ndarray) -> Floats:
-    """How a covariate whose future is unknown may depart from what is expected of it: [step, path]."""
+    """How a column whose future is unknown may depart from what is expected of it: [step, path]."""
     keep = covariates.persistence_of(column)
     shocks = noise.innovations()[: len(is_unknown), noise.stream_order(_FIRST_STREAM + index)]
     size = column["typical"] * np.sqrt(column["power"] * (1 - keep * keep))
@@ -65,11 +66,13 @@ def with_effects(paths: Tensor, effects: Effects, target: int, future: Future) -
 
     per_unit = effects.particles[target, :, BELIEVED, MEAN : MEAN + features] * units
     is_unknown, horizon = np.isnan(future.covariates), len(future.steps)
-    for i in np.flatnonzero(is_unknown.any(axis=0)).tolist():
-        wandering = _wandering(columns[i], i, is_unknown[:, i])
-        for feature in np.flatnonzero((effects.terms[:, 0] == i) & per_unit.any(axis=0)):
-            lag = min(effects.terms[feature, 1], horizon)
-            totals[:, lag:] += per_unit[:, feature, None, None] * wandering[: horizon - lag]
+    for feature in np.flatnonzero(per_unit.any(axis=0)).tolist() if is_unknown.any() else ():
+        column, lag = effects.terms[feature].tolist()
+        kind, covariate = divmod(column, effects.covariates)
+        # A recent mean follows its covariate, a step behind. A curve rises either way, so it goes its own.
+        stream, lag = (covariate, 1) if kind == RECENT else (column, min(lag, horizon))
+        wandering = _wandering(columns[column], stream, is_unknown[:, covariate])
+        totals[:, lag:] += per_unit[:, feature, None, None] * wandering[: horizon - lag]
 
     added, log_factors = torch.from_numpy(totals)
     plain, paths = paths, paths + added

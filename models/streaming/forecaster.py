@@ -78,8 +78,8 @@ class StreamingForecaster(Forecaster):
         steps, clocks = np.array([future.steps for future in futures]), np.array([future.clocks for future in futures])
         readings = Readings.blank(len(states) * targets, steps.shape[1])
         normals = _normals_of(targets, len(layout.prior.walk_variance))
-        draws, facts, hedges = launch(buffers, layout, steps, clocks, noise.dealing_order(), normals, readings)
-        starts = Starts(*map(self._tensor, (draws, facts[0], facts[1:3].T, facts[3])))
+        *origins, hedges = launch(buffers, layout, steps, clocks, noise.dealing_order(), normals, readings)
+        starts = Starts(*map(self._tensor, origins))
         joint = self._joint(buffers, layout) if targets > 1 else None
         framed = self._sampler(targets, bool(shape.covariates)).sample(
             *self.network.forward(*self._features(readings)), starts, joint

@@ -1,6 +1,7 @@
 """The frame: what turns a series' values into the network's units and back, and bounds what the series can be."""
 
 from motecast.models.arrays import Floats
+from motecast.models.bounds import clipped
 from motecast.models.kernels import kernel
 
 FRAME_WIDTH = 5
@@ -10,7 +11,7 @@ LARGEST_FEATURE = 2e4
 
 @kernel
 def scaled(value: float, frame: Floats) -> float:
-    return float(min(max(value / frame[SCALE], -LARGEST_FEATURE), LARGEST_FEATURE))
+    return clipped(value / frame[SCALE], LARGEST_FEATURE)
 
 
 @kernel

@@ -37,7 +37,8 @@ def remember(history: Record, tables: Narrows, kept: int, clock: int, value: flo
         tables[history.head] = MISSING
     if ahead > 0:
         history.newest, history.span = clock, min(history.span + ahead, kept)
-    tables[(history.head + min(ahead, 0)) % kept] = narrow(value - history.anchor)
+    if -ahead < history.span:
+        tables[(history.head + min(ahead, 0)) % kept] = narrow(value - history.anchor)
 
 
 @kernel

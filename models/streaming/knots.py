@@ -24,7 +24,7 @@ def value_at(quantiles: Tensor, scores: Tensor) -> Tensor:
 def one_value_at(quantiles: Singles, score: float) -> float:
     """`value_at` for a kernel."""
     place = score / KNOT_SPACING + MEDIAN_KNOT
-    segment = int(min(max(place, 0), KNOTS - 2))
+    segment = int(min(max(0.0, place), KNOTS - 2))  # in this order, NaN too gives a segment
     return float(quantiles[segment] + (quantiles[segment + 1] - quantiles[segment]) * (place - segment))
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from motecast.models.arrays import Floats, Record
+from motecast.models.bounds import clipped
 from motecast.models.kernels import kernel
 from motecast.models.narrow import Narrows, widen
 from motecast.models.streaming import profiles
@@ -61,7 +62,7 @@ def absorb_into_lags(
 
 @kernel
 def _clipped(feature: float) -> float:
-    return min(max(feature, -LARGEST_FEATURE), LARGEST_FEATURE)
+    return clipped(feature, LARGEST_FEATURE)
 
 
 @kernel

@@ -12,7 +12,7 @@ from motecast.models.streaming import chi, featureless
 from motecast.models.streaming.adapting import fade_at
 from motecast.models.streaming.frame import RESTING
 from motecast.models.streaming.memory import Layout, memory_of
-from motecast.models.streaming.partners import DEVIATION, INNOVATION
+from motecast.models.streaming.partners import SIGNALS
 from motecast.models.streaming.readings import Readings, read_in_full
 from motecast.models.streaming.sketch import SCALE_LEVEL, SLOW_ERROR
 
@@ -21,7 +21,9 @@ MOTIONLESS = -1.0  # in place of a share to hedge
 
 class Launch(NamedTuple):
     draws: Singles  # [track, feature + 1, path]; χ, then the noise's deviation
-    facts: Singles  # [4, track]; the rest of `paths.Starts`
+    resting: Singles  # these are as in `paths.Starts`
+    signals: Singles
+    fades: Singles
     hedges: Floats  # [track]; the probability that it has no structure
 
 
@@ -29,6 +31,8 @@ class Launch(NamedTuple):
 def _hedge_of(sketch: Record, tables: Narrows, geometry: Record, step: int) -> float:
     # A value that is being held back, or a long silence, may be the start of something new.
     if sketch.held_count or step - sketch.step >= featureless.WINDOW:
+        return 0.0
+    if sketch.clock < sketch.history.newest:  # clocks have gone back, so the history does not end at the newest value
         return 0.0
     if sketch.count > 4 and not sketch.level_error[SCALE_LEVEL, SLOW_ERROR]:
         return MOTIONLESS
@@ -49,16 +53,18 @@ def launch(
     """Fill `readings` for the future `steps` and `clocks` [series, step]. `normals` is [target, feature, path]."""
     (targets, features, _), tracks, geometry = normals.shape, len(readings.frames), layout.geometry[0]
     draws = np.empty((tracks, features + 1, noise.PATHS), np.float32)
-    facts, hedges = np.empty((4, tracks), np.float32), np.zeros(tracks)
+    resting, fades = np.empty((2, tracks), np.float32)
+    signals, hedges = np.empty((tracks, SIGNALS), np.float32), np.zeros(tracks)
     for track in range(tracks):
         series, target = divmod(track, targets)
         memory = memory_of(buffers[series], layout)
         sketch, tables = memory.sketches[target], memory.tables[target]
         read_in_full(sketch, tables, geometry, steps[series], clocks[series], readings, track)
         filter.draw(memory.particles[target], order, normals[target], draws[track])
-        say = fade_at(memory, target, steps[series, 0]) / (1 + (chi.YOUNG / max(sketch.count, 1.0)) ** 2)
-        facts[0, track], facts[3, track] = readings.frames[track, RESTING], say
-        facts[1, track], facts[2, track] = memory.signals[target, INNOVATION], memory.signals[target, DEVIATION]
+        resting[track] = readings.frames[track, RESTING]
+        fades[track] = fade_at(memory, target, steps[series, 0]) / (1 + (chi.YOUNG / max(sketch.count, 1.0)) ** 2)
+        for signal in range(SIGNALS):
+            signals[track, signal] = memory.signals[target, signal]
         if targets == 1:
             hedges[track] = _hedge_of(sketch, tables, geometry, steps[series, 0])
-    return Launch(draws, facts, hedges)
+    return Launch(draws, resting, signals, fades, hedges)

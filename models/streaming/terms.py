@@ -12,6 +12,7 @@ from motecast.models.arrays import Integers
 from motecast.models.filter import Prior
 
 MOST_LAGS = 4
+PLAIN, CURVE, RECENT = range(3)  # the kinds of column; each takes as many as there are covariates
 _MOST_DERIVED_FROM = 8  # covariates; the filter's cost grows with the square of the terms
 
 
@@ -36,8 +37,8 @@ def terms_of(is_past_only: Sequence[bool]) -> list[Term]:
         lags = range(1, min(max(24 // count, 2), MOST_LAGS))
         terms += [Term(column, lag, f"[-{lag}]", 1.0 if is_past else 0.3, 1e-7) for lag in lags]
     if columns_for(count) > count:
-        terms += [Term(count + column, 0, "[curve]", 0.7, 3e-6) for column in range(count)]
-        terms += [Term(2 * count + column, 0, "[recent]", 0.7, 7e-7) for column in range(count)]
+        terms += [Term(CURVE * count + column, 0, "[curve]", 0.7, 3e-6) for column in range(count)]
+        terms += [Term(RECENT * count + column, 0, "[recent]", 0.7, 7e-7) for column in range(count)]
     return terms
 
 

@@ -36,6 +36,14 @@ async def _no_such_call(request: Request, error: HTTPException) -> Response:
     return json_response({"detail": detail}, error.status_code, dict(error.headers or {}))
 
 
+def _settle_memory() -> None:
+    """Call once everything is loaded."""
+    gc.freeze()  # or every full collection walks all of torch and numba, and stalls requests
+    gc.set_threshold(20_000)  # a batch's short-lived objects are then gone before they are walked
+    # Once glibc has freed a block this large, it reuses smaller ones rather than map each batch's arrays afresh.
+    bytes(31 * 2**20)
+
+
 def create_app() -> FastAPI:
     """The service for one worker, which reads its options from the environment."""
     settings, keys = ServerConfig(), Keys.from_environment()
@@ -54,10 +62,7 @@ def create_app() -> FastAPI:
         warm_up(catalogue)
         app.state.engine, app.state.config = Engine(store, catalogue), settings
         app.state.search = Search(store, *load_encoder(settings.encoder, catalogue.device))
-        gc.freeze()  # or every full collection walks all of torch and numba, and stalls requests
-        gc.set_threshold(20_000)  # a batch's short-lived objects are then gone before they are walked
-        # Once glibc has freed a block this large, it reuses smaller ones rather than map each batch's arrays afresh.
-        bytes(31 * 2**20)
+        _settle_memory()
         async with (
             refreshing(app.state.search) if settings.embeddings == "on" else nullcontext(),
             streaming_demo(app, store, keys) if settings.demo else nullcontext(),

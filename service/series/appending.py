@@ -34,7 +34,8 @@ def plan_appends(
     """The plans of the series whose changes are plain updates. The others are left out."""
     alike = defaultdict[Hashable, list[_Candidate]](list)
     for series_id, each in changes.items():
-        series, deliveries = known[series_id], [change for change in each if isinstance(change, Delivery)]
+        series = known[series_id]
+        deliveries = [change for change in each if isinstance(change, Delivery) and len(change.stamps)]
         if series.progress and series.tally.rows >= YOUNG_ROWS and len(deliveries) == len(each) > 0:
             form = deliveries[0].form()
             if len(deliveries) == 1 or all(delivery.form() == form for delivery in deliveries):
@@ -112,7 +113,7 @@ def _grown(definition: Definition, tally: Tally, placed: list[tuple[int, int, bo
     assert grid
     is_event, (rows, steps, fresh_rows, last_stamp, last_step) = settings.aggregate is not None, tally
     for stamp, step, is_on_grid in placed:
-        if stamp <= last_stamp or (step == last_step and not is_event) or not is_on_grid:
+        if stamp <= last_stamp or step < last_step + (not is_event) or not is_on_grid:
             return None
         # A gap may show that the step is longer than inferred, needs filling, or be a wrong clock's doing.
         if step > last_step + 1 and (

@@ -92,7 +92,7 @@ def combine(
     longest_run, room = LONGEST_ZERO_RUN * min(len(zero_row), 1), len(steps) + len(spans)
     for start, end in spans:
         for i in range(start, end):
-            room += min(steps[i] - steps[i - 1], longest_run) if i > start else longest_run
+            room += min(max(steps[i] - steps[i - 1], 0), longest_run) if i > start else longest_run
     closed_steps, closed, count = np.empty(room, np.int64), np.empty((room, len(rules))), 0
     closed_ends = np.empty(len(spans), np.int64)
     for series, carry in enumerate(carries):

@@ -1,4 +1,4 @@
-"""The stored form of the parts of a series. docs/architecture.md describes it."""
+"""The stored form of the parts of a series. docs/storage.md describes it."""
 
 import struct
 from functools import lru_cache

@@ -50,3 +50,7 @@ def test_the_benchmarks_scoring_rules():
     rows = np.arange(1000)
     assert nab_raw_score(rows == 500, [(500, 599)]) == pytest.approx(1)
     assert nab_raw_score(rows == 300, [(500, 599)]) == pytest.approx(-1.11)
+
+
+def test_a_season_that_repeats_exactly_raises_nothing_however_long(monitored):
+    assert not [event for event in events_in(monitored, np.arange(20_000) % 2 + 2.0, (2,)) if event[2] > 100]

@@ -33,11 +33,11 @@ def test_the_median_by_counting(values):
 
 
 @quickly
-@given(st.lists(st.sampled_from([1, 1, 1, 2, 5, 40, 0, -2]), min_size=1, max_size=40))
+@given(st.lists(st.sampled_from([1, 1, 1, 2, 5, 40, 0, -2, -30]), min_size=1, max_size=40))
 def test_the_history_holds_the_newest_clocks_through_gaps_and_clock_changes(moves):
     kept, record, tables, told, clock = 16, np.zeros(1, history.HISTORY)[0], np.zeros(16, np.uint32), {}, 100
     for value, move in enumerate([0, *moves]):
-        clock = max(clock + move, max(told, default=0) - 4, 100)
+        clock = max(clock + move, 100)
         history.remember(record, tables, kept, clock, float(value))
         told[clock] = value
     newest = max(told)

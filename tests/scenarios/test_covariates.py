@@ -124,6 +124,7 @@ def test_a_curved_effect_is_learnt(series):
     cold, mild, hot = (mean_of(series.what_if(1, temp=degrees))[0] for degrees in (3, 15, 27))
     assert [cold, mild, hot] == pytest.approx([136, 100, 136], abs=9)
     assert series.drift()["chi"]["temp[curve]"]["mean"] > 0
+    assert np.ptp(series.bands(7)[:, -1]) == pytest.approx(3 * 8 * 1.52, rel=0.3)  # without a future; |N|'s deciles
 
 
 def test_an_effect_that_builds_up_is_learnt(series):
