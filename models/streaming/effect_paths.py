@@ -47,9 +47,10 @@ def _wandering(column: np.void, index: int, is_unknown: np.ndarray) -> Floats:
 
 def _spread_as_counts(paths: Tensor, plain: Tensor) -> Tensor:
     """A count's variance grows with its mean, which a sum alone would miss. Widen the steps that need it."""
-    (variance, mean), (plain_variance, plain_mean) = (torch.var_mean(each, 1, keepdim=True) for each in (paths, plain))
-    needed = (plain_variance / plain_mean.clamp_min(1e-9)).clamp_max(1) * mean
-    return mean + (paths - mean) * (needed / variance.clamp_min(1e-9)).clamp(1, 100).sqrt()
+    mean, (plain_variance, plain_mean) = paths.mean(1, keepdim=True), torch.var_mean(plain, 1, keepdim=True)
+    needed = ((plain_variance / plain_mean.clamp_min(1e-9)).clamp_max(1) * mean.clamp_min(0)).sqrt()
+    deviation = 1.25 * (paths - mean).abs().mean(1, keepdim=True)  # heavy tails would hide a narrow middle
+    return mean + (paths - mean) * (needed / deviation.clamp_min(1e-9)).clamp(1, 10)
 
 
 def with_effects(paths: Tensor, effects: Effects, target: int, future: Future) -> Tensor:

@@ -1,14 +1,16 @@
 """The default forecaster: sketch, network, filter and paths, batched over series."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from motecast.models import filter, noise
-from motecast.models.arrays import Floats
+from motecast.models.arrays import Floats, Integers, Singles
 from motecast.models.devices import per_call
 from motecast.models.folders import SavedModel
 from motecast.models.forecaster import CPU_STEPS_PER_CALL, Batch, Belief, Forecaster, Future, Shape, State
@@ -16,15 +18,24 @@ from motecast.models.streaming import chi, effects, featureless, partners, sketc
 from motecast.models.streaming.adapting import adapt
 from motecast.models.streaming.effect_paths import effects_in_units, with_effects
 from motecast.models.streaming.frame import CENTRE, FLOOR, SCALE, WHOLE
+from motecast.models.streaming.knots import KNOTS
 from motecast.models.streaming.launching import MOTIONLESS, launch
 from motecast.models.streaming.memory import LAYOUT, Layout, effects_of, layout_of, memory_of, partners_of
 from motecast.models.streaming.network import StreamingNetwork
 from motecast.models.streaming.partners import SIGNAL_NAMES, SIGNALS
 from motecast.models.streaming.paths import WIDENING, Joint, PathSampler, Starts
 from motecast.models.streaming.readings import Readings
-from motecast.models.streaming.scanning import next_pieces, scan
+from motecast.models.streaming.scanning import Outcomes, next_pieces, scan
 
 _CPU_ROWS_PER_CALL = 256  # of an update; more would only leave the processor's cache
+_KERNEL_THREAD = ThreadPoolExecutor(1)  # one, so that its work stays in order
+
+
+class _Scanned(NamedTuple):
+    pieces: Integers
+    readings: Readings
+    outcomes: Outcomes
+    has_more: np.bool_
 
 
 @lru_cache(maxsize=64)
@@ -61,15 +72,27 @@ class StreamingForecaster(Forecaster):
 
     @torch.inference_mode()
     def advance(self, shape: Shape, batch: Batch) -> None:
+        """While the network runs on one call's rows, another thread filters the last call's and scans the next's."""
         layout, left = layout_of(shape, self.adapts), batch.spans.copy()
-        while True:
+
+        def scan_next() -> _Scanned:
             pieces, rows = next_pieces(left, len(shape.targets), per_call(_CPU_ROWS_PER_CALL, self.device))
-            if not rows:
-                return
             readings = Readings.blank(rows, 1)
-            outcomes = scan(batch, layout, pieces, readings)
-            quantiles = self.network.quick.forward(*self._features(readings)).cpu().numpy().reshape(rows, -1)
-            adapt(batch, layout, pieces, readings.frames, quantiles, outcomes)
+            return _Scanned(pieces, readings, scan(batch, layout, pieces, readings), (left[:, 0] < left[:, 1]).any())
+
+        def adapt_to(call: _Scanned, quantiles: Singles) -> None:
+            adapt(batch, layout, call.pieces, call.readings.frames, quantiles, call.outcomes)
+
+        call, filtering = scan_next(), []
+        while call.has_more:
+            following = _KERNEL_THREAD.submit(scan_next)
+            filtering.append(_KERNEL_THREAD.submit(adapt_to, call, self._next_quantiles(call.readings)))
+            call = following.result()
+        if len(call.pieces):
+            quantiles = self._next_quantiles(call.readings)
+            for earlier in filtering:
+                earlier.result()
+            adapt_to(call, quantiles)
 
     @torch.inference_mode()
     def paths(self, states: Sequence[State], futures: Sequence[Future]) -> Tensor:
@@ -81,9 +104,7 @@ class StreamingForecaster(Forecaster):
         *origins, hedges = launch(buffers, layout, steps, clocks, noise.dealing_order(), normals, readings)
         starts = Starts(*map(self._tensor, origins))
         joint = self._joint(buffers, layout) if targets > 1 else None
-        framed = self._sampler(targets, bool(shape.covariates)).sample(
-            *self.network.forward(*self._features(readings)), starts, joint
-        )
+        framed = self._sampler(targets, bool(shape.covariates)).sample(*self._encode(readings), starts, joint)
 
         centre, scale, floor = (self._tensor(readings.frames[:, part, None, None]) for part in (CENTRE, SCALE, FLOOR))
         paths = framed.double().mul_(scale).add_(centre)
@@ -121,8 +142,11 @@ class StreamingForecaster(Forecaster):
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device)
 
-    def _features(self, readings: Readings) -> list[Tensor]:
-        return [self._tensor(part) for part in readings.features()]
+    def _encode(self, readings: Readings) -> tuple[Tensor, Tensor]:
+        return self.network.forward(*map(self._tensor, readings.features()))
+
+    def _next_quantiles(self, readings: Readings) -> Singles:
+        return self._encode(readings)[0].cpu().numpy().reshape(-1, KNOTS)
 
     def _joint(self, buffers: Floats, layout: Layout) -> Joint:
         groups = [partners_of(buffer, layout) for buffer in buffers]

@@ -13,7 +13,7 @@ from motecast.models.streaming.adapting import fade_at
 from motecast.models.streaming.frame import RESTING
 from motecast.models.streaming.memory import Layout, memory_of
 from motecast.models.streaming.partners import SIGNALS
-from motecast.models.streaming.readings import Readings, read_in_full
+from motecast.models.streaming.readings import Readings, read
 from motecast.models.streaming.sketch import SCALE_LEVEL, SLOW_ERROR
 
 MOTIONLESS = -1.0  # in place of a share to hedge
@@ -59,7 +59,7 @@ def launch(
         series, target = divmod(track, targets)
         memory = memory_of(buffers[series], layout)
         sketch, tables = memory.sketches[target], memory.tables[target]
-        read_in_full(sketch, tables, geometry, steps[series], clocks[series], readings, track)
+        read(sketch, tables, geometry, steps[series], clocks[series], readings, track)
         filter.draw(memory.particles[target], order, normals[target], draws[track])
         resting[track] = readings.frames[track, RESTING]
         fades[track] = fade_at(memory, target, steps[series, 0]) / (1 + (chi.YOUNG / max(sketch.count, 1.0)) ** 2)

@@ -35,20 +35,11 @@ class Readings(NamedTuple):
 def read(
     sketch: Record, tables: Narrows, geometry: Record, steps: Integers, clocks: Integers, readings: Readings, row: int
 ) -> None:
-    """Fill one row of `readings` for the given future steps, with all that the quick network reads."""
+    """Fill one row of `readings` for the given future steps."""
     frame, origin, work = readings.frames[row], readings.origins[row], readings.work[0]
     read_frame(sketch, frame)
     read_origin(sketch, frame, origin, work)
+    read_lags(sketch, tables, geometry, frame, origin, work)
     for i in range(len(steps)):
         read_ahead(sketch, tables, geometry, frame, origin, steps[i], clocks[i], readings.aheads[row, i], work)
-
-
-@kernel
-def read_in_full(
-    sketch: Record, tables: Narrows, geometry: Record, steps: Integers, clocks: Integers, readings: Readings, row: int
-) -> None:
-    """The same, and the laps that the full network attends to."""
-    read(sketch, tables, geometry, steps, clocks, readings, row)
-    read_lags(sketch, tables, geometry, readings.frames[row], readings.origins[row], readings.work[0])
-    for i, clock in enumerate(clocks):
-        read_laps(sketch, tables, geometry, readings.frames[row], clock, readings.aheads[row, i])
+        read_laps(sketch, tables, geometry, frame, clocks[i], readings.aheads[row, i])

@@ -11,7 +11,7 @@ from motecast.models.narrow import Narrows
 from motecast.models.streaming.frame import CENTRE, FLOOR, SCALE, WHOLE
 from motecast.models.streaming.geometry import geometry_of
 from motecast.models.streaming.outliers import offer
-from motecast.models.streaming.readings import Readings, read_in_full
+from motecast.models.streaming.readings import Readings, read
 from motecast.models.streaming.sketch import SKETCH, start
 from motecast.models.training.calendars import Calendar
 from motecast.models.training.shapes import decayed
@@ -46,7 +46,7 @@ def _scan(
             if not np.isnan(values[step]):
                 offer(sketches, tables, geometry, step, step, values[step], readings.work[0])
             step += 1
-        read_in_full(sketches[0], tables, geometry, steps[i], steps[i], readings, i)
+        read(sketches[0], tables, geometry, steps[i], steps[i], readings, i)
 
 
 def readings_of(

@@ -44,13 +44,6 @@ def quantile_loss(quantiles: Tensor, target: Tensor, floor: Tensor) -> Tensor:
     return torch.mean(pinball / unit * target.isfinite())
 
 
-def copying_loss(copy: Tensor, quantiles: Tensor) -> Tensor:
-    """How far quantiles lie from those that they should copy, in units of the spread."""
-    weights = torch.softmax(-(KNOT_SCORES.to(copy.device) ** 2) / 5, 0)
-    misses = (copy - quantiles) / (local_spread(quantiles)[..., None] + 0.005)
-    return torch.mean(torch.log1p((misses**2 + 0.01).sqrt()) @ weights)
-
-
 def step_correlations(response: Tensor, distance: Tensor) -> Tensor:
     """Correlations [series, a, b] between steps a ≤ b that an impulse response implies."""
     decays = torch.tensor(DECAYS, dtype=response.dtype, device=response.device)
@@ -80,8 +73,7 @@ def _train_step(network: StreamingNetwork, batch: list[Tensor]) -> Tensor:
     origin, ahead, distance, target, floor = batch
     with torch.autocast(origin.device.type, torch.bfloat16, enabled=_has_fast_bfloat16(origin.device)):
         quantiles, response = network(origin, ahead)
-        copy = network.quick(origin, ahead[:, :1])
-    loss, copying = quantile_loss(quantiles, target, floor), copying_loss(copy, quantiles[:, :1].detach())
+    loss = quantile_loss(quantiles, target, floor)
     # The response has few parameters, so a part of the batch is enough for it.
     quantiles, response, distance, target, floor = (
         part[: len(origin) // 4 + 1] for part in (quantiles.detach(), response, distance, target, floor)
@@ -89,7 +81,7 @@ def _train_step(network: StreamingNetwork, batch: list[Tensor]) -> Tensor:
     flat = scores_of(quantiles.flatten(0, 1).cpu().numpy(), target.nan_to_num().flatten().cpu().numpy())
     scores = torch.from_numpy(flat).to(target.device).view_as(target).clamp(-3.2, 3.2)
     usable = target > floor[:, None]
-    torch.autograd.backward(loss + 0.1 * copying + 0.02 * correlation_loss(response, distance, scores, usable))
+    torch.autograd.backward(loss + 0.02 * correlation_loss(response, distance, scores, usable))
     nn.utils.clip_grad_norm_(network.parameters(), 0.3)
     return loss.detach()
 

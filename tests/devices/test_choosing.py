@@ -78,7 +78,7 @@ def test_updates_and_forecasts_each_cross_over_where_the_gpu_repays_its_delay(sl
 def test_a_gpu_that_never_catches_up_gets_nothing(slowed):
     routed = Routed(slowed(NO_DELAY, NO_DELAY), slowed((1, 0.1), (1, 0.1), 10_000))
     assert calls_for(routed, "update", 100) == ([100], [])
-    assert calls_for(routed, "forecast", 20) == ([16, 4], [])
+    assert calls_for(routed, "forecast", CPU_STEPS_PER_CALL // 24 + 4) == ([CPU_STEPS_PER_CALL // 24, 4], [])
     assert routed.steps_per_call == CPU_STEPS_PER_CALL
 
 

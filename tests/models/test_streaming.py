@@ -9,7 +9,6 @@ from bench.cycles import CYCLES, undeclared_over_declared
 from bench.models import HOURLY, default_model, model_loss, rolling_paths, true_loss
 from bench.processes import draw_process
 from motecast.models.folders import SHIPPED, WEIGHTS_FILE, read_model
-from motecast.models.forecaster import Observations, Shape
 from motecast.models.summary import summarise
 from tests.support import on_nine_seeds_of_ten
 
@@ -157,12 +156,3 @@ def test_a_short_trending_series_is_not_swamped_by_chis_doubt(bands):
     low, median, high = bands(100 + 10 * np.arange(20) + np.random.default_rng(0).standard_normal(20), 6, ())
     assert median[-1] == pytest.approx(350, abs=8)
     assert high[-1] - low[-1] < 40
-
-
-def test_the_quick_network_forecasts_the_next_step_nearly_as_the_full_one_does(model):
-    steps, rng = np.arange(1200), np.random.default_rng(0)
-    values = 50 + 10 * np.sin(2 * np.pi * steps / 24) + lfilter([1], [1, -0.6], rng.standard_normal(1200))
-    observed = Observations(steps, steps, values[:, None], np.zeros((1200, 0)))
-    quick = model.update([model.start(Shape(HOURLY))], [observed])[0].bands[1000::4, 0]
-    full = summarise(rolling_paths(model, values, steps[1000::4], 1), (0.1, 0.5, 0.9)).quantiles[:, 0, :, 0]
-    assert np.abs(quick - full).mean() < 0.08 * np.ptp(full, axis=1).mean()
