@@ -113,6 +113,11 @@ def newest_step_in(buffer: Floats, layout: WatchLayout) -> int:
     return int(vector(buffer[len(buffer) - layout.size :], layout.places[0], SERIES)[0].step)
 
 
+@kernel
+def events_in(buffer: Floats, layout: WatchLayout) -> Records:
+    return vector(buffer[len(buffer) - layout.size :], layout.places[_EVENTS_AT], EVENT)
+
+
 def watch_of(state: State) -> Watch:
     return watch_in(state.buffer, layout_of(state.shape))
 

@@ -16,6 +16,7 @@ from motecast.models.folders import SavedModel
 from motecast.models.forecaster import CPU_STEPS_PER_CALL, Batch, Belief, Forecaster, Future, Shape, State
 from motecast.models.streaming import chi, effects, featureless, partners, sketch
 from motecast.models.streaming.adapting import adapt
+from motecast.models.streaming.dense import settle
 from motecast.models.streaming.effect_paths import effects_in_units, with_effects
 from motecast.models.streaming.frame import CENTRE, FLOOR, SCALE, WHOLE
 from motecast.models.streaming.knots import KNOTS
@@ -51,7 +52,7 @@ class StreamingForecaster(Forecaster):
         self.device, self.adapts, self.steps_per_call = device, adapts, per_call(CPU_STEPS_PER_CALL, device)
         self.network = StreamingNetwork(saved.description["width"])
         self.network.load_state_dict(saved.weights)
-        self.network.to(device).eval()
+        settle(self.network.to(device).eval())
         self._sampler = cache(self._sampler_for)
 
     def start(self, shape: Shape) -> State:

@@ -21,16 +21,18 @@ class _Compress(nn.Module):
 
     gain: Tensor
     shift: Tensor
+    one: Tensor
 
     def __init__(self, widths: Sequence[int], sizes_at: int) -> None:
         super().__init__()
         is_size = (torch.arange(len(widths)) == sizes_at).repeat_interleave(torch.tensor(widths))
         self.register_buffer("gain", torch.where(is_size, 500.0, 2.0), persistent=False)
         self.register_buffer("shift", torch.where(is_size, 5.5, 0.0), persistent=False)
+        self.register_buffer("one", torch.ones(len(is_size)), persistent=False)
 
     def forward(self, features: Tensor) -> Tensor:
         # An absent size is exactly zero, and stays zero.
-        return features.abs().mul_(self.gain).add_(1).log_().sub_(self.shift).mul_(features.sign())
+        return torch.addcmul(self.one, features.abs(), self.gain).log_().sub_(self.shift).mul_(features.sign())
 
 
 def _zeroed(layer: Dense) -> Dense:

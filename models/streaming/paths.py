@@ -119,13 +119,14 @@ def _adapted_innovations(
     chi_paths = torch.addcmul(early.added, early.kept, draws * fade)
     sizes = (deviations.log() * (fade * early.fades)).exp_()
     innovations = torch.nn.functional.pad(sizes.mul_(plain), (0, 0, 0, 1), value=1.0)
+    summing = draws.new_ones(len(draws), 1, draws.shape[1])
     for feature_map, chi_now, innovation in zip(
-        feature_maps.unbind(), chi_paths.unbind(), innovations.unbind(1), strict=False
+        feature_maps.unbind(), chi_paths.unbind(), innovations.split(1, 1), strict=False
     ):
         features = torch.bmm(feature_map, innovations).clamp_(-chi.LARGEST_FEATURE, chi.LARGEST_FEATURE)
         if joint is not None:
             features = torch.cat([features, features[:, chi.LAST_INNOVATION :].flatten(0, 1)[joint.heard]], 1)
-        innovation.add_(features.mul_(chi_now).sum(1))
+        innovation.baddbmm_(summing, features.mul_(chi_now))
     return innovations[:, :-1]
 
 

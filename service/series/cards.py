@@ -42,7 +42,7 @@ def fewest_values(series: Series) -> int:
 @kernel
 def _newest_change(buffer: Floats, layout: WatchLayout) -> tuple[bool, int, int]:
     """Whether there is an event in the series' own behaviour, and the onset and detection of the newest."""
-    for event in watching.watch_in(buffer, layout).events[::-1]:
+    for event in watching.events_in(buffer, layout)[::-1]:
         if event.serial and event.kind != COVARIATE_SHIFT:
             return True, event.onset, event.detected
     return False, 0, 0
@@ -56,7 +56,7 @@ def _freshness_at(buffer: Floats, layout: WatchLayout, step: int) -> float:
 
 @kernel
 def _has_news(old: Floats, new: Floats, layout: WatchLayout, old_step: int, new_step: int) -> bool:
-    was, newest = watching.watch_in(old, layout).events[-1:], watching.watch_in(new, layout).events[-1:]
+    was, newest = watching.events_in(old, layout)[-1:], watching.events_in(new, layout)[-1:]
     is_other = (was.view(np.int64) != newest.view(np.int64)).any()
     return bool(is_other or (_freshness_at(old, layout, old_step) > 0) != (_freshness_at(new, layout, new_step) > 0))
 
