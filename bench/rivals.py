@@ -11,6 +11,7 @@ import torch
 
 from bench.feeds import Feeds
 from bench.load import median_seconds
+from bench.peers import pipeline_of
 from bench.report import shared_folder
 from bench.servers import Process, free_port
 from motecast.service.store.embedded import embedded_redis
@@ -44,11 +45,9 @@ def river_seconds(history: int) -> float:
 
 def chronos_seconds(history: int, horizon: int, batch: int) -> float:
     """A forecast by chronos-bolt-tiny, on one thread like the service's worker or on two, whichever is faster."""
-    from chronos import BaseChronosPipeline
-
-    pipeline, times = BaseChronosPipeline.from_pretrained("amazon/chronos-bolt-tiny"), []
+    pipeline, times = pipeline_of("chronos-bolt-tiny"), []
     contexts = list(torch.tensor(hourly_values(batch * history), dtype=torch.float32).view(batch, -1))
     for threads in (2, 1):
         torch.set_num_threads(threads)
-        times.append(median_seconds(lambda: pipeline.predict_quantiles(contexts, horizon), 15 if batch == 1 else 3))
+        times.append(median_seconds(lambda: pipeline.predict_quantiles(contexts, horizon), 15 if batch == 1 else 1))
     return min(times) / batch

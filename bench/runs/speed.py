@@ -104,11 +104,12 @@ def _model_seconds(series: int) -> float:
 
 
 def _forecasts(port: int, ids: list[str]) -> Iterator[Row]:
-    lone, batch = _in_turns(
+    lone, batch, other_lone, other_batch = _in_turns(
         lambda: _seconds_each(port, [request(f"/v1/series/{each}/forecast?horizon={HORIZON}") for each in ids]),
         lambda: _seconds_each(port, [request("/v1/forecasts", {"ids": ids, "horizon": HORIZON})] * 2) / len(ids),
+        lambda: chronos_seconds(HISTORY, HORIZON, 1),
+        lambda: chronos_seconds(HISTORY, HORIZON, 64),
     )
-    other_lone, other_batch = (chronos_seconds(HISTORY, HORIZON, size) for size in (1, 64))
     yield Row(f"A {HORIZON}-step forecast over HTTP, not cached", lone, "chronos-bolt-tiny", other_lone, 10, 20)
     yield Row(f"`POST /v1/forecasts`, {len(ids):,} series", batch, "chronos-bolt-tiny, batched", other_batch, 30, 80)
 
