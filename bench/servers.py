@@ -1,6 +1,7 @@
 """Real server processes on free ports, for benchmarks and tests."""
 
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 
 import httpx
@@ -15,9 +17,14 @@ import httpx
 MOTECAST = str(Path(sys.executable).with_name("motecast"))
 
 
+_PORTS = cycle(random.Random().sample(range(20_000, 32_000), 12_000))
+
+
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the range that outgoing connections draw from, or one of them could take it first."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
+            return port
 
 
 class Process:

@@ -25,6 +25,7 @@ from bench.proxy import Proxy, proxy_to
 from bench.redises import RedisServer, redis_cluster, redis_server
 from bench.report import print_table
 from bench.servers import Process, motecast_server
+from motecast.service.series.retention import KEPT_STEPS
 
 CLIENTS = 16
 ROWS_A_REQUEST = (1, 1, 1, 2, 5, 20)
@@ -213,7 +214,7 @@ def run(kind: str, observations: int, series: int, rounds: int = 10) -> Result:
 def _rows(kinds: list[str], observations: int, results: list[Result]) -> Iterator[list[object]]:
     for kind in kinds:
         # No more rows a series than its log keeps, so that every one can be looked for.
-        results.append(result := run(kind, observations, max(observations // 2500, 4)))
+        results.append(result := run(kind, observations, max(observations // KEPT_STEPS + 1, 4)))
         faults = (result.faults[name] for name in ("worker_kills", "redis_kills", "cuts", "lost_replies"))
         counts = (result.acknowledged, *faults, result.resent, result.found_stored, result.lost, result.doubled)
         yield [kind, *(f"{count:,}" for count in counts), f"{result.worst_gap:.4%}", f"{result.seconds:.0f} s"]
