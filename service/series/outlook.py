@@ -3,6 +3,9 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
 from itertools import groupby
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -122,8 +125,11 @@ def answer_all(
             alike[model, len(span.steps), series.definition.shape].append(ready)
     for (model, horizon, shape), group in alike.items():
         size = model.series_per_call(shape, horizon)
-        for start in range(0, len(group), size):
-            answers |= _answer_batch(model, group[start : start + size], now)
+        batches = [group[start : start + size] for start in range(0, len(group), size)]
+        # Torch and numpy give up the GIL. But a series that fills a batch alone may take hundreds of megabytes.
+        with ThreadPoolExecutor(2) if len(batches) > 1 and size > 1 else nullcontext() as threads:
+            for found in (threads.map if threads else map)(partial(_answer_batch, model, now=now), batches):
+                answers |= found
     return [answers[position] for position in range(len(asked))]
 
 

@@ -12,23 +12,26 @@ from motecast.service.similarity.index import KEYS
 from motecast.service.similarity.search import Search
 from motecast.service.store.store import Store
 
-IDLE_SHARE, BUSY_SHARE = 0.2, 0.02  # of the worker's time
+IDLE_SHARE, BUSY_SHARE = 0.2, 0.01  # of the worker's time
 REPAIR_SECONDS = 600  # finds the writes of a worker that stopped before its own sweep
 _BUSY = 0.2  # the share of a rest that requests must fill
-_BETWEEN_SWEEPS, _LONGEST_REST = 1.0, 2.0  # seconds
+_BETWEEN_SWEEPS, _LONGEST_REST, _BUSY_REST = 1.0, 2.0, 0.5  # seconds
 _PAGE, _BATCH = 128, 16  # series checked, and embedded, at a time
 _TURN_KEY, _TURN_SECONDS = "motecast:embeddings:turn", 10
 
 
 @asynccontextmanager
 async def paced() -> AsyncIterator[None]:
-    """Rest after a piece of work, and for much longer if the worker turns out to have requests to serve."""
+    """Rest after a piece of work, and go on resting, up to a point, while the worker has requests to serve."""
     started = time.monotonic()
     yield
-    worked, used = time.monotonic() - started, time.process_time()
-    await asyncio.sleep(rest := min(worked * (1 / IDLE_SHARE - 1), _LONGEST_REST))
-    if time.process_time() - used > _BUSY * rest:
-        await asyncio.sleep(min(worked * (1 / BUSY_SHARE - 1), _LONGEST_REST) - rest)
+    worked = time.monotonic() - started
+    rest, until = min(worked * (1 / IDLE_SHARE - 1), _LONGEST_REST), started + min(worked / BUSY_SHARE, _TURN_SECONDS)
+    while rest > 0:
+        used = time.process_time()
+        await asyncio.sleep(rest)
+        is_busy = time.process_time() - used > _BUSY * rest
+        rest = min(until - time.monotonic(), _BUSY_REST) if is_busy else 0
 
 
 @asynccontextmanager
